@@ -1,0 +1,32 @@
+PYTHON ?= python3
+CORES ?= 2
+BIN := .venv/bin
+
+.PHONY: setup demo test test-slow lint bench
+
+setup: .venv/.installed
+
+.venv/.installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable ".[dev]"
+	touch $@
+
+demo: setup
+	$(BIN)/snakemake all -c$(CORES)
+	@echo "Open results/report.html"
+
+test: setup
+	$(BIN)/pytest -n $(CORES)
+
+test-slow: setup
+	$(BIN)/pytest -n $(CORES) -m slow
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/snakefmt --check Snakefile rules
+	$(BIN)/snakemake --lint
+
+bench: setup
+	$(BIN)/python benchmarks/run.py --threads $(CORES)

@@ -1,0 +1,15 @@
+# Downloads, readers and designs.
+channels:
+  - conda-forge
+dependencies:
+  - python=3.12
+  - h5py=3.16
+  - huggingface_hub=1.32
+  - nibabel=5.4
+  - nilearn=0.14
+  - numpy=2.5
+  - openpyxl=3.1
+  - pooch=1.9
+  - praatio=6.2
+  - scipy=1.18
+  - tqdm=4

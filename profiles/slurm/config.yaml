@@ -1,0 +1,21 @@
+# Your site: the account and the two partitions are set here and nowhere else.
+default-resources:
+  # slurm_account: my-account    # unset: your default account
+  # slurm_partition: cpu         # unset: the cluster's default partition
+  disk_mb: 0
+set-resources:
+  extract: &gpu_jobs
+    slurm_partition: gpu
+    # gpu: 0                     # on a cluster without GPUs
+  score: *gpu_jobs
+
+executor: slurm
+jobs: 100
+local-cores: 2
+retries: 2                       # memory and runtime double each time
+keep-going: true
+latency-wait: 60
+show-failed-logs: true
+rerun-incomplete: true
+group-components:
+  import: 4

@@ -1,0 +1,32 @@
+"""The confounds of each sentence or word. They always come from the original text."""
+
+import numpy as np
+
+from brainalign.aliases import Array, Settings
+from brainalign.analysis.assignment import place_of
+from brainalign.data.dataset import Stimuli
+from brainalign.data.tables import column_key
+from brainalign.errors import UserError, suggestion
+
+
+def item_confounds(stimuli: Stimuli, settings: Settings) -> Array:
+    """items × confounds. Summed per volume, a narrative's become word rate and character rate."""
+    columns: list = [
+        [len(text.split()) for text in stimuli.text],
+        [len(text) for text in stimuli.text],
+    ]
+    if stimuli.kind == "sentences" and stimuli.group:
+        seen: dict[str, int] = {}
+        places = []
+        for label in stimuli.group:
+            places.append(seen.get(label, 0))
+            seen[label] = places[-1] + 1
+        columns.append(stimuli.columns.get("place", places))
+    for name in settings["confounds"]:
+        if column_key(name) not in stimuli.columns:
+            raise UserError(
+                f"{place_of(settings)}.confounds: the stimuli have no column '{name}' with a number in "
+                f"every row. {suggestion(name, stimuli.columns)}"
+            )
+        columns.append(stimuli.columns[column_key(name)])
+    return np.array(columns, float).T

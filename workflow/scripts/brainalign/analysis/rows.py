@@ -1,0 +1,158 @@
+"""The rows on which a subject is scored, for either kind of dataset."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from brainalign.aliases import Array, Settings
+from brainalign.analysis.assignment import (
+    FEWEST_TEST_VOLUMES,
+    SentenceFolds,
+    VolumeFolds,
+    codes,
+    place_of,
+)
+from brainalign.analysis.confounds import item_confounds
+from brainalign.data.dataset import Recording, Stimuli
+from brainalign.encoding.baselines import blurred_identity, bumps_in_time
+from brainalign.encoding.draws import Draws, draw_chunks
+from brainalign.encoding.folds import Split, contiguous, make_split, whole_groups, within_gap
+from brainalign.encoding.timeline import delayed, detrend_and_scale
+from brainalign.errors import UserError
+
+
+class Rows(ABC):
+    settings: Settings
+    # Per row: its index in the recording, a time that names it for all subjects, fold and block.
+    kept: Array
+    time: Array
+    fold: Array
+    block: Array
+    confounds: Array
+    splits: list[Split]
+
+    @abstractmethod
+    def responses(self, values: Array) -> Array:
+        """A recording's rows, ready to be fitted."""
+
+    @abstractmethod
+    def design(self, features: Array) -> Array:
+        """Stored features, items or slots × dimensions, as rows × columns."""
+
+    @abstractmethod
+    def nearness(self) -> Array:
+        """The design of the autocorrelation baseline."""
+
+    def long_blocks(self, rows: int) -> Array:
+        return self.fold
+
+    def draws(self) -> dict[int, tuple[Draws, Array]]:
+        """Per fold, the searchlight's draws and the block in which each is counted."""
+        options, found = self.settings["searchlight"], {}
+        chunk, consecutive = options["chunk"], options["sampling"] == "consecutive"
+        # Draws that share rows are not independent, so their blocks are two chunks long.
+        block = self.long_blocks(2 * chunk) if consecutive else self.fold
+        for split in self.splits:
+            rng = np.random.default_rng([self.settings["seed"], split.fold])
+            time = (
+                self.time[split.test]
+                if isinstance(self, VolumeRows)
+                else np.arange(len(split.test))
+            )
+            draws = draw_chunks(time, options["draws"], chunk, consecutive, rng)
+            if draws is None:
+                raise UserError(
+                    f"{place_of(self.settings)}: accuracy needs two chunks of {chunk} consecutive rows in every fold, "
+                    f"which the {len(split.test)} rows of fold {split.fold + 1} do not hold. Use fewer `folds` or a shorter `searchlight.chunk`."
+                )
+            found[split.fold] = draws, block[split.test][draws.right[:, chunk // 2]]
+        return found
+
+    def _split(self, fold: int, train: Array, scheme: str, group: Array | None = None) -> Split:
+        """Inner folds are of the outer folds' kind."""
+        rng, count = (
+            np.random.default_rng([self.settings["seed"], fold, 1]),
+            self.settings["inner_folds"],
+        )
+        if scheme in ("group", "given") and group is not None and len(np.unique(group[train])) > 1:
+            inner = whole_groups(group[train], count, rng)
+        else:
+            inner = contiguous(len(train), count)
+        inner = rng.permutation(inner) if scheme == "shuffled" else inner
+        return make_split(fold, train, np.flatnonzero(self.fold == fold), inner)
+
+
+class SentenceRows(Rows):
+    def __init__(self, stimuli: Stimuli, settings: Settings) -> None:
+        folds = SentenceFolds(stimuli, settings)
+        self.settings, self.fold, self.block = settings, folds.fold, folds.block
+        self.kept = self.time = np.arange(len(stimuli.text))
+        self.passage = codes(stimuli.group) if stimuli.group else None
+        self.confounds = item_confounds(stimuli, settings)
+        self.splits = [
+            self._split(fold, np.flatnonzero(self.fold != fold), folds.scheme, folds.group)
+            for fold in np.unique(self.fold).tolist()
+        ]
+
+    def responses(self, values: Array) -> Array:
+        return values
+
+    def design(self, features: Array) -> Array:
+        return features
+
+    def nearness(self) -> Array:
+        return blurred_identity(self.passage, len(self.kept))
+
+
+class VolumeRows(Rows):
+    def __init__(self, stimuli: Stimuli, recording: Recording, settings: Settings) -> None:
+        assert (
+            recording.run is not None
+            and recording.volume is not None
+            and recording.run_length is not None
+        )
+        self.settings, self.tr, self.folds = settings, stimuli.tr, VolumeFolds(stimuli, settings)
+        start, end = settings["trim"]
+        self.kept = np.flatnonzero(
+            (recording.volume >= start) & (recording.volume < recording.run_length - end)
+        )
+        self.run, self.volume = recording.run[self.kept], recording.volume[self.kept]
+        self.time = self.run * 10**7 + self.volume
+        self._places = self.folds.places(self.run, self.volume)
+        self.fold, self.block = self.folds.fold[self._places], self.folds.block[self._places]
+        self.segment = self.folds.segment[self._places]
+        self._sources = self.folds.timeline.sources(self.run, self.volume)
+        gap = 0 if self.folds.scheme == "shuffled" else settings["gap"]
+        self.splits = []
+        for fold in np.unique(self.fold).tolist():
+            train = np.flatnonzero(~within_gap(self.run, self.volume, self.fold == fold, gap))
+            self.splits.append(self._split(fold, train, self.folds.scheme))
+        fewest = min((min(len(split.train), len(split.test)) for split in self.splits), default=0)
+        if fewest < FEWEST_TEST_VOLUMES:
+            raise UserError(
+                f"{place_of(settings)}: subject {recording.subject} has {len(self.kept)} volumes in {len(self.splits)} "
+                f"folds, which leaves {fewest} to train or test on, but {FEWEST_TEST_VOLUMES} are needed. "
+                "Check `trim`, `gap` and `folds`; with folds by run, a subject needs two runs."
+            )
+        rates = [self.folds.timeline.rate(column) for column in item_confounds(stimuli, settings).T]
+        self.confounds = self.design(np.column_stack(rates))
+
+    def responses(self, values: Array) -> Array:
+        return detrend_and_scale(
+            values if len(values) == len(self.kept) else values[self.kept], self.segment
+        )
+
+    def design(self, features: Array) -> Array:
+        return detrend_and_scale(delayed(features, self._sources), self.segment)
+
+    def nearness(self) -> Array:
+        return detrend_and_scale(bumps_in_time(self.run, self.volume * self.tr), self.segment)
+
+    def long_blocks(self, rows: int) -> Array:
+        return self.folds.blocks(rows)[self._places]
+
+
+def rows_of(stimuli: Stimuli, recording: Recording, settings: Settings) -> Rows:
+    if stimuli.kind == "sentences":
+        return SentenceRows(stimuli, settings)
+    return VolumeRows(stimuli, recording, settings)

@@ -1,0 +1,189 @@
+"""Ridge regression for a batch of designs that share their rows.
+
+For each cell c and target v it minimises ‖y_v − X_c w‖² + α‖w‖², with α fixed or chosen by the
+squared error on inner folds. Shapes use c cells, n training rows, m test rows, p features,
+a penalties, k inner folds and v targets. Whatever does not depend on the responses is solved once,
+in float64; the products with the responses run in float32.
+"""
+
+from abc import ABC, abstractmethod
+from itertools import pairwise
+
+import torch
+from torch import Tensor
+
+from brainalign.compute import linear
+from brainalign.encoding.scaling import Targets
+
+# Eigenvalues below this share of the largest are rounding error.
+_NULL = 1e-11
+# Eigenvalues closer than this, relatively, count as equal in `FewFeatures._inner_operators`.
+_CLOSE = 1e-3
+
+
+def _product(left: Tensor, right: Tensor) -> Tensor:
+    """… × n times n × v as one large product."""
+    return linear(left.reshape(-1, left.shape[-1]), right.T).view(*left.shape[:-1], -1)
+
+
+class Ridge(ABC):
+    """Inner sums are Σp² and Σpy over the inner folds' predictions p. Up to a constant, the
+    validation error is Σp² − 2Σpy; unlike the error itself, these survive heavy shrinkage."""
+
+    @abstractmethod
+    def fit_each(self, y: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """A penalty per target. y: n × v. Returns predictions c × m × v, the chosen penalties
+        c × v, and their inner sums 2 × c × v."""
+
+    @abstractmethod
+    def pooled_sums(self, targets: Targets) -> Tensor:
+        """2 × c × a, added over all targets."""
+
+    @abstractmethod
+    def operators(self, choice: Tensor) -> list[Tensor]:
+        """For one penalty per cell: the matrices that, applied in turn, turn y into predictions."""
+
+
+def best_penalty(sums: Tensor) -> tuple[Tensor, Tensor]:
+    """From 2 × c × a × …: the penalty of least error, the smallest on ties, and its sums."""
+    choice = torch.add(sums[0], sums[1], alpha=-2).min(dim=1).indices
+    return choice, sums.gather(2, choice[None, :, None].expand(2, *[-1] * (sums.dim() - 1)))[
+        :, :, 0
+    ]
+
+
+def predict(operators: list[Tensor], y: Tensor) -> Tensor:
+    result = _product(operators[0], y)
+    return operators[1] @ result if len(operators) > 1 else result
+
+
+def has_few_features(rows: int, features: int) -> bool:
+    return 2 * features <= rows
+
+
+def make_ridge(train: Tensor, test: Tensor, alphas: list[float], edges: list[int] | None) -> Ridge:
+    """train: c × n × p and test: c × m × p, centred, in float64. Inner fold k is the training rows
+    edges[k]:edges[k + 1]. Without edges there is no validation."""
+    penalties = torch.tensor(alphas, dtype=torch.float64, device=train.device)
+    kind = FewFeatures if has_few_features(*train.shape[1:]) else FewRows
+    return kind(train, test, penalties, [slice(*pair) for pair in pairwise(edges or [])])
+
+
+def _spectrum(scatter: Tensor, largest: Tensor | None = None) -> tuple[Tensor, Tensor]:
+    """Eigenvalues and eigenvectors, with zeros for the directions that the data lack."""
+    values, vectors = torch.linalg.eigh(scatter)
+    real = values > _NULL * (values[..., -1:] if largest is None else largest)
+    return values * real, vectors * real[..., None, :]
+
+
+class FewFeatures(Ridge):
+    """Works from XᵀY per inner fold, and forms no validation prediction."""
+
+    def __init__(self, train: Tensor, test: Tensor, alphas: Tensor, inner: list[slice]) -> None:
+        values, vectors = _spectrum(train.mT @ train)
+        # In the eigenbasis, float32 rounds each direction relative to its own size.
+        rotated = train @ vectors
+        self.inner, self.design = inner, rotated.mT.float().contiguous()
+        self.test = (test @ vectors).float()
+        self.shrink = (1 / (values[:, :, None] + alphas)).float()
+        if inner:
+            self.parts = [self.design[:, :, rows].contiguous() for rows in inner]
+            held = torch.stack([rotated[:, rows].mT @ rotated[:, rows] for rows in inner], dim=1)
+            self._inner_operators(held, values, alphas)
+
+    def _inner_operators(self, held: Tensor, total: Tensor, alphas: Tensor) -> None:
+        """In an inner fold's eigenbasis, with b = XᵀY of its training rows, d = 1 / (λ + α) and
+        M = XᵀX of its held rows, Σp² = Σᵢⱼ Mᵢⱼ bᵢ bⱼ dᵢ dⱼ. Since dᵢdⱼ = (dᵢ − dⱼ) / (λⱼ − λᵢ), one
+        product with b serves every penalty. Where λᵢ ≈ λⱼ, dᵢdⱼ = (dᵢ² + dⱼ²) / 2 to rounding."""
+        values, vectors = _spectrum(torch.diag_embed(total)[:, None] - held, total[:, None, -1:])
+        scatter = vectors.mT @ held @ vectors
+        gaps = values[..., None, :] - values[..., :, None]
+        close = gaps.abs() <= _CLOSE * values[..., None, :].maximum(values[..., :, None])
+        self.rotation = vectors.mT.float().contiguous()
+        self.apart = torch.where(close, 0, 2 * scatter / gaps).float()
+        self.close = torch.where(close, scatter, 0).float()
+        # c × a × k × p. `apart` is antisymmetric, so any constant may be taken from its d; taking
+        # the smallest spares a cancellation at large penalties.
+        d = 1 / (values[:, None] + alphas[:, None, None])
+        weights = torch.stack([d - d[..., -1:], d.square(), d]).flatten(-2)
+        # As steps from one penalty to the next, so that float32 still tells 1e-9 from 1e-8.
+        steps = torch.diff(weights, dim=2, append=torch.zeros_like(weights[:, :, :1]))
+        self.steps = -steps.float()
+        self.add_up = torch.ones(
+            len(alphas), len(alphas), dtype=torch.float64, device=d.device
+        ).triu()
+
+    def _sums(self, y: Tensor) -> tuple[Tensor, Tensor]:
+        """XᵀY, c × p × v, and the inner sums, 2 × c × a × v."""
+        held = torch.stack(
+            [part @ y[rows] for part, rows in zip(self.parts, self.inner, strict=True)], dim=1
+        )
+        total = held.sum(dim=1)
+        held = self.rotation @ held
+        b = (self.rotation.flatten(1, 2) @ total).view_as(held).sub_(held)
+        apart, close, cross = (
+            term.mul_(b).flatten(1, 2) for term in (self.apart @ b, self.close @ b, held)
+        )
+        square = torch.baddbmm(self.steps[0] @ apart, self.steps[1], close)
+        return total, self.add_up @ torch.stack([square, self.steps[2] @ cross]).double()
+
+    def fit_each(self, y: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        total, sums = self._sums(y)
+        choice, chosen = best_penalty(sums)
+        return (
+            self.test @ total.mul_(self.shrink.gather(2, choice[:, None].expand_as(total))),
+            choice,
+            chosen,
+        )
+
+    def pooled_sums(self, targets: Targets) -> Tensor:
+        return self._sums(targets.factor)[1].sum(dim=-1)
+
+    def operators(self, choice: Tensor) -> list[Tensor]:
+        test = self.test * self.shrink[torch.arange(len(choice)), :, choice][:, None]
+        (m, p), n = test.shape[1:], self.design.shape[2]
+        return [self.design, test] if p * (n + m) < m * n else [test @ self.design]
+
+
+class FewRows(Ridge):
+    """Works from XXᵀ. With A = (XXᵀ + α)⁻¹, leaving the rows k out gives the residuals
+    A[k, k]⁻¹ A[k, :] y, so one inverse per penalty serves all inner folds."""
+
+    def __init__(self, train: Tensor, test: Tensor, alphas: Tensor, inner: list[slice]) -> None:
+        kernel, across = train @ train.mT, train @ test.mT
+        cells, rows, _ = kernel.shape
+        floor = _NULL * kernel.diagonal(dim1=1, dim2=2).sum(dim=1, keepdim=True).clamp_min(1)
+        self.hat = kernel.new_empty((cells, len(alphas), test.shape[1], rows), dtype=torch.float32)
+        self.held_out = self.hat.new_empty((cells, len(alphas), rows, rows) if inner else 0)
+        self._pooled: Tensor | None = None
+        for index, alpha in enumerate(alphas):
+            lower = torch.linalg.cholesky(
+                kernel + torch.diag_embed(floor.maximum(alpha).expand(-1, rows))
+            )
+            self.hat[:, index] = torch.cholesky_solve(across, lower).mT
+            inverse = torch.cholesky_inverse(lower) if inner else lower
+            for held in inner:
+                self.held_out[:, index, held] = -torch.linalg.solve(
+                    inverse[:, held, held], inverse[:, held]
+                )
+                self.held_out[:, index, held, held] = 0
+
+    def fit_each(self, y: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        inner = _product(self.held_out, y)
+        sums = torch.stack([torch.linalg.vecdot(inner, other, dim=-2) for other in (inner, y)])
+        choice, chosen = best_penalty(sums.double())
+        predictions = y.new_empty((len(choice), self.hat.shape[2], y.shape[1]))
+        for cell, own in enumerate(choice):
+            for index in own.unique():
+                predictions[cell][:, own == index] = self.hat[cell, index] @ y[:, own == index]
+        return predictions, choice, chosen
+
+    def pooled_sums(self, targets: Targets) -> Tensor:
+        if self._pooled is None:
+            self._pooled = torch.stack([self.held_out.mT @ self.held_out, self.held_out]).flatten(
+                -2
+            )
+        return (self._pooled @ targets.gram.float().flatten()).double()
+
+    def operators(self, choice: Tensor) -> list[Tensor]:
+        return [self.hat[torch.arange(len(choice)), choice]]

@@ -1,0 +1,222 @@
+"""Which figures an experiment's results allow, and their captions."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from brainalign.aliases import Settings
+from brainalign.figures import comparisons, curves, heatmaps
+from brainalign.figures.brains import glass_brains
+from brainalign.figures.style import LABELS, Style
+from brainalign.results.experiment import Results
+from brainalign.results.maps import GroupMap
+
+Drawn = Iterator[tuple[str, Figure, str]]
+_MOST_BRAINS = 6
+
+
+def figures_of(
+    results: Results, leaders: list[Settings], maps: list[GroupMap], style: Style
+) -> Drawn:
+    yield (
+        "leaderboard",
+        comparisons.leaderboard_plot(leaders, style),
+        "Each model at the layer and context chosen on training rows, with its interval over subjects and blocks of stimuli.",
+    )
+    if all(row["class"] == "baseline" for row in leaders):
+        return
+    yield from _layers(results, style)
+    yield from _classes(results, leaders, style)
+    yield from _reading(results, leaders, style)
+    yield from _regions(results, leaders)
+    yield from _heads(results, style)
+    yield from _geometry(results, style)
+    if shown := [own for own in maps if own.name.split()[0] == "r"][:_MOST_BRAINS]:
+        yield (
+            "brain",
+            glass_brains(shown),
+            "The leading models' r and its contrasts, as the mean over subjects at the layer chosen most often. A glass brain "
+            "shows the most extreme voxel along each line of sight. Descriptive: nothing is tested here.",
+        )
+
+
+def _tidy(results: Results, metric: str, by_region: bool = False) -> pd.DataFrame:
+    table = results.tidy(metric, by_region)
+    return table[table["unit"] == "layer"]
+
+
+def _as_led(table: pd.DataFrame, leaders: list[Settings], columns: list[str]) -> pd.DataFrame:
+    """The rows that agree with each model's row of the leaderboard in `columns`."""
+    return table.merge(pd.DataFrame(leaders)[["model", *columns]])
+
+
+def _layers(results: Results, style: Style) -> Drawn:
+    averaged = ", averaged over context lengths" * (len(results.settings.get("context", [])) > 1)
+    for metric in filter(results.has, ("r", "r_partial", "accuracy")):
+        pca = (
+            ("after PCA", _tidy(results, "r_pca"))
+            if metric == "r" and results.has("r_pca")
+            else None
+        )
+        yield (
+            f"layers_{metric}",
+            curves.layer_curves(_tidy(results, metric), metric, style, pca),
+            f"By layer: {LABELS[metric]}{averaged}. Layer 0 is the embedding. Lines are means over "
+            f"{len(results.subjects)} subject(s); bands are one standard deviation over subjects.",
+        )
+
+
+def _classes(results: Results, leaders: list[Settings], style: Style) -> Drawn:
+    table = _tidy(results, "r")
+    by_class = table[table["punctuation"] == leaders[0]["punctuation"]]
+    if by_class.loc[by_class["depth"] > 0, "model"].nunique() > 2:
+        yield (
+            "relative_depth",
+            curves.relative_depth(by_class, style),
+            "Mean r against depth, from the embedding (0%) to the last layer (100%).",
+        )
+    if len(results.settings["position"]) > 1 or results.has("r_pca"):
+        parts = [table.assign(responses="voxels")]
+        if results.has("r_pca"):
+            parts.append(curves.models_only(_tidy(results, "r_pca")).assign(responses="after PCA"))
+        yield (
+            "conditions",
+            comparisons.by_category(pd.concat(parts), "class", "responses", style),
+            "Conditions by model class: r averaged over models and layers. Each dot is a subject.",
+        )
+    language = [row for row in leaders if row["class"] in ("encoder", "decoder")]
+    if language and any(row["class"] == "protein" for row in leaders):
+        shown = [
+            row
+            for row in leaders
+            if row["class"] in ("protein", "baseline") or row in (language[0], language[-1])
+        ]
+        yield (
+            "protein",
+            comparisons.leaderboard_plot(shown, style),
+            "Protein models beside the best and the weakest language model.",
+        )
+
+
+def _reading(results: Results, leaders: list[Settings], style: Style) -> Drawn:
+    metric = "accuracy" if results.has("accuracy") else "r"
+    table = _as_led(_tidy(results, metric), leaders, ["position"])
+    several = table.loc[table["context"] > 0, "context"].nunique() > 1
+    if several:
+        yield (
+            "context",
+            curves.context_curves(_as_led(table, leaders, ["punctuation"]), metric),
+            f"By context length: {LABELS[metric]}, one line per layer, as the mean over subjects.",
+        )
+    keys = ["model", "seed", "layer", "context", "subject"]
+    original = table.loc[table["punctuation"] == "original", [*keys, "value"]]
+    differences = table[table["punctuation"] != "original"].merge(
+        original, on=keys, suffixes=("", "_original")
+    )
+    if differences.empty:
+        return
+    differences["value"] -= differences["value_original"]
+    interval = "95% interval over subjects, which holds for this stimulus only"
+    yield (
+        "punctuation",
+        curves.scenario_curves(differences, metric, style),
+        f"Each scenario minus the original text. Bands show the {interval}.",
+    )
+    if several:
+        yield (
+            "punctuation_by_cell",
+            heatmaps.scenario_maps(differences, metric),
+            f"Each scenario minus the original, by layer and length. At a dot the uncorrected {interval}, excludes zero.",
+        )
+
+
+def _regions(results: Results, leaders: list[Settings]) -> Drawn:
+    if len(results.regions) < 3:
+        return
+    most = f" Only the {heatmaps.MOST_REGIONS} highest regions are shown." * (
+        len(results.regions) > heatmaps.MOST_REGIONS
+    )
+    table = _as_led(
+        _tidy(results, "r", by_region=True), leaders, ["position", "punctuation", "layer"]
+    )
+    matrix = table.pivot_table("value", "region", "model").reindex(
+        results.regions, columns=[row["model"] for row in leaders]
+    )
+    yield (
+        "regions",
+        heatmaps.labelled_matrix(matrix, LABELS["r"], "model"),
+        f"Mean r by region, at each model's most often chosen layer and averaged over any context lengths.{most}",
+    )
+    if "regions" in results.settings or results.settings["top_share"] < 1:
+        sizes = pd.DataFrame(results.region_sizes).fillna(0)
+        yield (
+            "selected_voxels",
+            heatmaps.labelled_matrix(sizes, "voxels scored", "subject", signed=False),
+            f"Voxels scored in each region and subject.{most}",
+        )
+
+
+def _heads(results: Results, style: Style) -> Drawn:
+    if not results.has("heads"):
+        return
+    table, heads = results.tidy("r"), results.heads
+    order = table["unit"].map({"layer": 0, "head": 1, "attention": 2})
+    yield (
+        "units",
+        comparisons.by_category(table.iloc[order.argsort(kind="stable")], "model", "unit", style),
+        "Layer states, head outputs and attention weights: r averaged over layers and heads. Each dot is a subject.",
+    )
+    heads = heads[
+        heads["punctuation"]
+        == min(set(heads["punctuation"]), key=lambda name: (name != "original", name))
+    ]
+    for unit, own in heads.groupby("unit"):
+        yield (
+            f"{unit}_maps",
+            heatmaps.head_maps(own, str(unit)),
+            f"Each head's r for the unit {unit}, as the mean over subjects.",
+        )
+    baselines = table[table["class"] == "baseline"]
+    yield (
+        "head_distributions",
+        comparisons.head_distributions(heads, baselines, style),
+        "Cumulative distributions of the heads' r. Further right is better.",
+    )
+    if len(results.regions) > 2:
+        own = heads[
+            (heads["position"] == heads["position"].min()) & (heads["unit"] == heads["unit"].max())
+        ]
+        by_region = pd.DataFrame(
+            results.arrays["heads"]["r"][own.index], own["model"], results.regions
+        )
+        yield (
+            "heads_by_region",
+            heatmaps.labelled_matrix(
+                by_region.groupby(level=0).mean().T, "mean r of the heads", "model"
+            ),
+            "The heads' r by region, averaged over heads and subjects. heads.tsv has every head in every region.",
+        )
+
+
+def _geometry(results: Results, style: Style) -> Drawn:
+    for metric, null, name, caption in (
+        (
+            "cka",
+            "cka_null_95",
+            "95th percentile of the null",
+            "CKA by layer; the null permutes whole passages, or shifts time.",
+        ),
+        (
+            "gw",
+            "gw_random",
+            "random features, same spectrum",
+            "Gromov-Wasserstein distance by layer; lower is closer. It ignores which row is which.",
+        ),
+    ):
+        if results.has(metric) and len(table := _tidy(results, metric)):
+            yield (
+                metric,
+                curves.geometry_traces(table, _tidy(results, null), metric, name, style),
+                f"{caption} Thin lines are subjects.",
+            )

@@ -1,0 +1,78 @@
+"""Models, classes and units side by side."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from brainalign.aliases import Settings
+from brainalign.figures.curves import CONDITION, models_only
+from brainalign.figures.style import LABELS, Style, legend, panels, reference_lines
+from brainalign.inference.contrasts import chance
+
+
+def leaderboard_plot(leaders: list[Settings], style: Style) -> Figure:
+    board = pd.DataFrame(leaders)
+    metrics = [metric for metric in ("r", "r_partial", "accuracy") if metric in board]
+    figure = Figure((2.4 + 2.5 * len(metrics), 1.5 + 0.24 * len(board)), layout="constrained")
+    axes = figure.subplots(1, len(metrics), sharey=True, squeeze=False)[0]
+    for axis, metric in zip(axes, metrics, strict=True):
+        for place, row in enumerate(leaders):
+            look = style.model(row["model"]) | {"label": None, "markersize": 5}
+            axis.hlines(place, row[f"{metric}_low"], row[f"{metric}_high"], look["color"])
+            axis.plot(row[metric], place, **look)
+        axis.set_xlabel(LABELS[metric])
+        reference_lines([axis], board.assign(value=board[metric]), chance(metric), vertical=True)
+    names = [row["model"] + f" ({row['class']})" * (row["class"] != "baseline") for row in leaders]
+    axes[0].set_yticks(range(len(board)), names)
+    axes[0].set_ylim(len(board) - 0.5, -0.5)
+    legend(figure)
+    return figure
+
+
+def by_category(table: pd.DataFrame, panel: str, category: str, style: Style) -> Figure:
+    """A dot per subject and a bar at their mean, for each condition within each category."""
+    groups = dict(list(models_only(table).groupby(panel)))
+    categories = list(dict.fromkeys(models_only(table)[category]))
+    conditions = sorted(set(models_only(table)[CONDITION].itertuples(index=False, name=None)))
+    figure, axes = panels(
+        [str(name) for name in groups], "", LABELS["r"], 5 if len(groups) > 12 else 4
+    )
+    step = 0.8 / len(conditions)
+    for axis, own in zip(axes, groups.values(), strict=True):
+        for (name, *condition), rows in own.groupby([category, *CONDITION]):
+            values, look = rows.groupby("subject")["value"].mean(), style.condition(*condition)
+            centre = (
+                categories.index(name) - 0.4 + step * (conditions.index(tuple(condition)) + 0.5)
+            )
+            axis.bar(centre, values.mean(), step * 0.9, color=look["color"], alpha=0.3)
+            spread = np.linspace(-0.3, 0.3, len(values) + 2)[1:-1] * step
+            axis.plot(centre + spread, values, linestyle="none", **look | {"markersize": 2.5})
+        axis.set_xticks(range(len(categories)), categories)
+    reference_lines(axes, table, 0)
+    legend(figure)
+    return figure
+
+
+def head_distributions(heads: pd.DataFrame, baselines: pd.DataFrame, style: Style) -> Figure:
+    groups = dict(list(heads.groupby(["unit", "class", "position"])))
+    titles = [f"{kind}, position {position}\nunit: {unit}" for unit, kind, position in groups]
+    figure, axes = panels(titles, "Pearson r of a head", "share of heads")
+    for axis, own in zip(axes, groups.values(), strict=True):
+        for model, rows in own.groupby("model"):
+            values = np.sort(rows.groupby(["layer", "head"])["value"].mean())
+            shares = np.arange(1, len(values) + 1) / len(values)
+            axis.step(
+                values,
+                shares,
+                where="post",
+                linewidth=1.1,
+                markevery=max(1, len(values) // 5),
+                **style.model(model),
+            )
+        axis.xaxis.set_major_locator(MaxNLocator(4))
+        if axis is not axes[0]:
+            axis.sharex(axes[0])
+    reference_lines(axes, baselines, 0, vertical=True)
+    legend(figure)
+    return figure

@@ -1,0 +1,171 @@
+"""Scores along layers and context lengths."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import Normalize
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+from scipy.special import stdtrit
+
+from brainalign.figures.style import LABELS, Style, condition_name, legend, panels, reference_lines
+from brainalign.inference.contrasts import chance
+
+CONDITION = ["position", "punctuation"]
+
+
+def models_only(table: pd.DataFrame) -> pd.DataFrame:
+    return table[table["class"] != "baseline"]
+
+
+def over_subjects(table: pd.DataFrame, *keys: str) -> pd.DataFrame:
+    """Per key: the mean and standard deviation over subjects, and half the 95% interval."""
+    by_subject = table.groupby([*keys, "subject"])["value"].mean()
+    summary = by_subject.groupby(list(keys)).agg(["mean", "std", "count"])
+    summary["reach"] = (
+        stdtrit(summary["count"] - 1, 0.975) * summary["std"] / np.sqrt(summary["count"])
+    )
+    return summary
+
+
+def _curve(axis: Axes, table: pd.DataFrame, x: str, band: str | None, **look: Any) -> None:
+    summary = over_subjects(table, x)
+    axis.plot(summary.index, summary["mean"], **look)
+    if band and len(summary) == 1:
+        axis.errorbar(
+            summary.index, summary["mean"], summary[band], color=look["color"], linestyle="none"
+        )
+    elif band:
+        limits = summary["mean"] - summary[band], summary["mean"] + summary[band]
+        axis.fill_between(summary.index, *limits, color=look["color"], alpha=0.15, linewidth=0)
+
+
+def layer_curves(
+    table: pd.DataFrame, metric: str, style: Style, dashed: tuple[str, pd.DataFrame] | None = None
+) -> Figure:
+    by_model = dict(list(models_only(table).groupby("model")))
+    figure, axes = panels(
+        [str(model) for model in by_model], "layer", LABELS[metric], 5 if len(by_model) > 12 else 4
+    )
+    for axis, (model, own) in zip(axes, by_model.items(), strict=True):
+        for condition, rows in own.groupby(CONDITION):
+            _curve(axis, rows, "layer", "std", **style.condition(*condition))
+        if dashed:
+            for condition, rows in dashed[1][dashed[1]["model"] == model].groupby(CONDITION):
+                look = style.condition(*condition)
+                _curve(
+                    axis,
+                    rows,
+                    "layer",
+                    None,
+                    color=look["color"],
+                    linestyle="--",
+                    label=f"{look['label']}: {dashed[0]}",
+                )
+    reference_lines(axes, table, chance(metric))
+    legend(figure)
+    return figure
+
+
+def relative_depth(table: pd.DataFrame, style: Style) -> Figure:
+    deep = table[table["depth"] > 0]
+    groups = dict(
+        list(deep.assign(share=100 * deep["layer"] / deep["depth"]).groupby(["class", *CONDITION]))
+    )
+    titles = [f"{kind}: {condition_name(*condition)}" for kind, *condition in groups]
+    figure, axes = panels(
+        titles,
+        "relative depth (%)",
+        LABELS["r"],
+        len({key[1:] for key in groups}) if len(groups) > 4 else 4,
+    )
+    for axis, own in zip(axes, groups.values(), strict=True):
+        for model, rows in own.groupby("model"):
+            _curve(
+                axis,
+                rows,
+                "share",
+                None,
+                linewidth=1.1,
+                markevery=max(1, rows["layer"].nunique() // 8),
+                **style.model(model),
+            )
+    reference_lines(axes, table, 0)
+    legend(figure)
+    return figure
+
+
+def context_curves(table: pd.DataFrame, metric: str) -> Figure:
+    by_model = dict(list(table[table["context"] > 0].groupby("model")))
+    figure, axes = panels(
+        [str(model) for model in by_model], "context length (words)", LABELS[metric]
+    )
+    for axis, own in zip(axes, by_model.values(), strict=True):
+        scale = ScalarMappable(Normalize(0, own["depth"].max()), colormaps["viridis"])
+        for layer, rows in own.groupby("layer"):
+            _curve(
+                axis,
+                rows,
+                "context",
+                None,
+                color=scale.to_rgba(np.array(layer)),
+                marker="o",
+                markersize=2.5,
+                linewidth=1,
+            )
+        figure.colorbar(
+            scale, ax=axis, label="layer", ticks=MaxNLocator(4, integer=True), aspect=30
+        )
+    reference_lines(axes, table, chance(metric))
+    legend(figure)
+    return figure
+
+
+def scenario_curves(differences: pd.DataFrame, metric: str, style: Style) -> Figure:
+    """Per model, the difference by layer and, where there are several, by context length."""
+    along = ["layer", "context"] if differences["context"].nunique() > 1 else ["layer"]
+    groups = [(str(model), x, own) for x in along for model, own in differences.groupby("model")]
+    columns = min(differences["model"].nunique() * (1 + (len(groups) <= 4)), 5)
+    figure, axes = panels(
+        [model for model, _, _ in groups], "", f"change in {LABELS[metric]}", columns
+    )
+    for axis, (_, x, own) in zip(axes, groups, strict=True):
+        axis.set_xlabel("layer" if x == "layer" else "context length (words)")
+        axis.axhline(0, color="0.75", linewidth=0.8, label="original text")
+        for condition, rows in own.groupby(CONDITION):
+            _curve(axis, rows, x, "reach", **style.condition(*condition))
+    legend(figure)
+    return figure
+
+
+def geometry_traces(
+    table: pd.DataFrame, null: pd.DataFrame, metric: str, null_name: str, style: Style
+) -> Figure:
+    groups = dict(list(table.groupby(["model", *CONDITION])))
+    nulls = dict(list(null.groupby(["model", *CONDITION])))
+    figure, axes = panels(
+        [f"{model}\n{condition_name(*condition)}" for model, *condition in groups],
+        "layer",
+        LABELS[metric],
+    )
+    for axis, (key, own) in zip(axes, groups.items(), strict=True):
+        look = style.condition(*key[1:])
+        for _, rows in own.groupby("subject"):
+            _curve(axis, rows, "layer", None, color=look["color"], linewidth=0.6, alpha=0.45)
+        _curve(axis, own, "layer", None, **look)
+        _curve(
+            axis,
+            nulls[key],
+            "layer",
+            None,
+            color="0.2",
+            linestyle="--",
+            marker="_",
+            label=null_name,
+        )
+    legend(figure)
+    return figure

@@ -1,0 +1,110 @@
+"""Scores over two axes at once."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from brainalign.figures.curves import over_subjects
+from brainalign.figures.style import LABELS, panels
+
+MOST_REGIONS = 40
+
+
+def _colours(values: pd.Series | pd.DataFrame, signed: bool = True) -> dict:
+    reach = float(np.nanmax(np.abs(values.to_numpy(float)))) or 1.0
+    return (
+        {"cmap": "RdBu_r", "vmin": -reach, "vmax": reach}
+        if signed
+        else {"cmap": "viridis", "vmin": 0, "vmax": reach}
+    )
+
+
+def labelled_matrix(matrix: pd.DataFrame, label: str, x: str, signed: bool = True) -> Figure:
+    """Regions down the side; of very many, those with the highest mean."""
+    matrix = matrix.loc[matrix.index.isin(matrix.mean(axis=1).nlargest(MOST_REGIONS).index)]
+    side, foot = (
+        0.065 * max(len(str(name)) for name in names) for names in (matrix.index, matrix.columns)
+    )
+    size = (
+        max(side + 2 + 0.42 * matrix.shape[1], 5.5),
+        max(1.2 + 0.7 * foot + 0.22 * len(matrix), 2.8),
+    )
+    figure = Figure(size, layout="constrained")
+    axis, colours = figure.subplots(), _colours(matrix, signed)
+    figure.colorbar(axis.imshow(matrix.to_numpy(float), aspect="auto", **colours), label=label)
+    axis.set_xticks(
+        range(matrix.shape[1]),
+        list(matrix.columns),
+        rotation=45,
+        ha="right",
+        rotation_mode="anchor",
+    )
+    axis.set_yticks(range(len(matrix)), list(matrix.index))
+    axis.set(xlabel=x, ylabel="region")
+    for (row, column), value in (
+        np.ndenumerate(matrix.to_numpy(float)) if matrix.size <= 150 else ()
+    ):
+        dark = abs(value) > 0.6 * colours["vmax"] if signed else value < 0.6 * colours["vmax"]
+        text = "" if np.isnan(value) else f"{value:.2f}" if signed else f"{value:.0f}"
+        axis.text(
+            column,
+            row,
+            text,
+            ha="center",
+            va="center",
+            fontsize=7,
+            color="white" if dark else "black",
+        )
+    return figure
+
+
+def head_maps(heads: pd.DataFrame, unit: str) -> Figure:
+    groups = dict(list(heads.groupby(["model", "position"])))
+    titles = [f"{model}\nposition {position}" for model, position in groups]
+    figure, axes = panels(titles, "layer", "head", 6 if len(groups) > 16 else 4, share_y=False)
+    for axis, own in zip(axes, groups.values(), strict=True):
+        matrix = own.pivot_table("value", "head", "layer")
+        matrix = matrix.reindex(columns=range(matrix.columns.min(), matrix.columns.max() + 1))
+        extent = (matrix.columns[0] - 0.5, matrix.columns[-1] + 0.5, 0.5, len(matrix) + 0.5)
+        image = axis.imshow(
+            matrix, aspect="auto", origin="lower", extent=extent, **_colours(heads["value"])
+        )
+        axis.yaxis.set_major_locator(MaxNLocator(5, integer=True))
+    source = "output" if unit == "head" else "attention weights"
+    figure.colorbar(image, ax=axes, label=f"{LABELS['r']} of the head's {source}", aspect=40)
+    return figure
+
+
+def scenario_maps(differences: pd.DataFrame, metric: str) -> Figure:
+    groups = {
+        key: over_subjects(own, "layer", "context")
+        for key, own in differences.groupby(["model", "punctuation"])
+    }
+    colours = _colours(pd.concat([summary["mean"] for summary in groups.values()]))
+    titles = [f"{model}\n{scenario}" for model, scenario in groups]
+    figure, axes = panels(
+        titles,
+        "context length (words)",
+        "layer",
+        max(differences["punctuation"].nunique(), 3),
+        share_y=False,
+    )
+    for axis, summary in zip(axes, groups.values(), strict=True):
+        means, reach = summary["mean"].unstack(), summary["reach"].unstack()
+        image = axis.imshow(means, aspect="auto", origin="lower", **colours)
+        rows, columns = np.nonzero((means.abs() > reach).to_numpy())
+        axis.plot(
+            columns,
+            rows,
+            "o",
+            markersize=3,
+            color="black",
+            markeredgecolor="white",
+            markeredgewidth=0.5,
+        )
+        step = len(means) // 8 + 1
+        axis.set_xticks(range(means.shape[1]), list(means.columns))
+        axis.set_yticks(range(0, len(means), step), list(means.index[::step]))
+    figure.colorbar(image, ax=axes, label=f"change in {LABELS[metric]}", aspect=40)
+    return figure

@@ -1,0 +1,163 @@
+"""One look for all figures, and one colour per model and condition throughout a study."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from brainalign.aliases import Settings
+from brainalign.results.experiment import Results
+
+matplotlib.rcParams.update(
+    {
+        "font.size": 8.5,
+        "axes.titlesize": 9,
+        "axes.spines.top": False,
+        "axes.spines.right": False,
+        "legend.frameon": False,
+        "pdf.fonttype": 42,
+        # A name such as $x$ is a name.
+        "text.parse_math": False,
+    }
+)
+
+# The colour-blind-safe schemes of Okabe and Ito, and of Paul Tol.
+_OKABE_ITO = [
+    "#0072B2",
+    "#E69F00",
+    "#009E73",
+    "#CC79A7",
+    "#56B4E9",
+    "#D55E00",
+    "#F0E442",
+    "#000000",
+]
+_TOL = [
+    "#332288",
+    "#CC6677",
+    "#117733",
+    "#88CCEE",
+    "#882255",
+    "#DDCC77",
+    "#44AA99",
+    "#AA4499",
+    "#999933",
+]
+_MARKERS = "os^Dv<>"
+_BASELINES = {
+    "baseline_confounds": ("confounds alone", "--"),
+    "baseline_autocorrelation": ("autocorrelation alone", ":"),
+}
+LABELS = {
+    "r": "Pearson r",
+    "r_partial": "r, confounds removed",
+    "r_pca": "r after PCA",
+    "accuracy": "searchlight accuracy",
+    "cka": "unbiased CKA",
+    "gw": "Gromov-Wasserstein distance",
+}
+
+
+def condition_name(position: str, punctuation: str) -> str:
+    parts = [f"position {position}"] * (position != "intact") + [punctuation] * (
+        punctuation != "original"
+    )
+    return ", ".join(parts) or "unaltered"
+
+
+class Style:
+    def __init__(self, experiments: list[Results]) -> None:
+        cells = pd.concat([results.cells for results in experiments])
+        conditions = set(zip(cells["position"], cells["punctuation"], strict=True)) | {
+            ("intact", "original")
+        }
+        self._conditions = sorted(
+            conditions, key=lambda pair: (pair[1] != "original", pair[1], pair[0])
+        )
+        self._models = sorted(set(cells["model"]) - set(_BASELINES))
+
+    def condition(self, position: Any, punctuation: Any) -> Settings:
+        look = _look(self._conditions.index((position, punctuation)), _OKABE_ITO)
+        return look | {"label": condition_name(position, punctuation)}
+
+    def model(self, name: Any) -> Settings:
+        look = _look(0, ["0.45"]) if name in _BASELINES else _look(self._models.index(name), _TOL)
+        return look | {"label": name}
+
+
+def _look(index: int, colours: list[str]) -> Settings:
+    """When the colours run out, markers tell the rest apart."""
+    return {
+        "color": colours[index % len(colours)],
+        "marker": _MARKERS[index // len(colours) % len(_MARKERS)],
+        "markersize": 3.5,
+    }
+
+
+def panels(
+    titles: Sequence[str], x: str, y: str, columns: int = 4, share_y: bool = True
+) -> tuple[Figure, list[Axes]]:
+    rows = math.ceil(len(titles) / columns)
+    columns = math.ceil(len(titles) / rows)
+    figure = Figure((max(2.6 * columns + 0.7, 5.5), 2.15 * rows + 1.1), layout="constrained")
+    axes: list[Axes] = []
+    for index, title in enumerate(titles):
+        axes.append(
+            figure.add_subplot(
+                rows, columns, index + 1, sharey=axes[0] if axes and share_y else None
+            )
+        )
+        axes[-1].set(
+            title=title,
+            xlabel=x * (index + columns >= len(titles)),
+            ylabel=y * (index % columns == 0),
+        )
+        axes[-1].xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+        axes[-1].yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    return figure, axes
+
+
+def reference_lines(
+    axes: Sequence[Axes], table: pd.DataFrame, chance: float, vertical: bool = False
+) -> None:
+    """Chance, and the baselines among the rows of `table`."""
+    lines = [(chance, {"label": "chance", "color": "0.75", "linewidth": 0.8})]
+    for model, (label, dashes) in _BASELINES.items():
+        if len(own := table.loc[table["model"] == model, "value"]):
+            lines.append(
+                (
+                    own.mean(),
+                    {"label": label, "color": "0.25", "linewidth": 1.0, "linestyle": dashes},
+                )
+            )
+    for axis in axes:
+        for value, look in lines:
+            (axis.axvline if vertical else axis.axhline)(value, zorder=1, **look)  # type: ignore[arg-type]
+
+
+def legend(figure: Figure) -> None:
+    entries = {line.get_label(): line for axis in figure.axes for line in axis.get_lines()}
+    entries = {
+        str(label): line
+        for label, line in entries.items()
+        if not str(label).startswith(("_child", "_nolegend"))
+    }
+    characters = max(map(len, entries), default=1) + 8
+    columns = max(1, min(len(entries), int(figure.get_figwidth() * 14 / characters)))
+    figure.legend(list(entries.values()), list(entries), loc="outside lower center", ncols=columns)
+    figure.set_figheight(figure.get_figheight() + 0.18 * (math.ceil(len(entries) / columns) - 1))
+
+
+def save(figure: Figure, stem: Path, results: Results) -> None:
+    simulated = results.settings["simulated"]
+    figure.suptitle(results.name + " (simulated responses)" * simulated, fontweight="bold")
+    stem.parent.mkdir(exist_ok=True)
+    figure.savefig(f"{stem}.png", dpi=150, pil_kwargs={"compress_level": 3})
+    figure.set_layout_engine("none")  # The layout stands, and working it out is most of the cost.
+    figure.savefig(f"{stem}.pdf", metadata={"CreationDate": None})

@@ -1,0 +1,36 @@
+"""Representational dissimilarity matrices: squared distances over their mean."""
+
+import numpy as np
+
+from brainalign.aliases import Array
+from brainalign.encoding.timeline import DUST
+from brainalign.errors import UserError
+from brainalign.geometry.cka import gram
+
+
+def rdm_points(values: Array, order: str, components: int) -> Array:
+    """The rows as principal-component scores, treated as the study's `rdm` option says."""
+    if order == "pca_then_zscore" and 2 * components > len(values):
+        raise UserError(
+            f"geometry.rdm_components: z-scoring {components} components of {len(values)} rows would "
+            f"make all distances nearly equal. Use at most {len(values) // 2}."
+        )
+    if order == "zscore_then_pca":
+        spread = values.std(axis=0, dtype=float)
+        values = values / np.where(spread > DUST * np.abs(values).max(axis=0), spread, np.inf)
+    variances, vectors = np.linalg.eigh(gram(values))
+    kept = np.flatnonzero(variances > DUST**2 * variances[-1])[::-1]
+    kept = kept if order == "centred" else kept[:components]
+    return vectors[:, kept] * (1 if order == "pca_then_zscore" else np.sqrt(variances[kept]))
+
+
+def rdm(points: Array) -> Array:
+    products = points @ points.T
+    distances = np.maximum(np.diag(products) + np.diag(products)[:, None] - 2 * products, 0)
+    return distances / (distances.mean() or 1)
+
+
+def same_spectrum(points: Array, rng: np.random.Generator) -> Array:
+    """Random points with the same variance along each principal axis."""
+    noise = rng.standard_normal(points.shape)
+    return np.linalg.qr(noise - noise.mean(axis=0))[0] * np.linalg.norm(points, axis=0)

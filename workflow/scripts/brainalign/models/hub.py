@@ -1,0 +1,38 @@
+"""Fetch a model from the Hugging Face hub into its cache."""
+
+from pathlib import Path
+
+from huggingface_hub import snapshot_download
+
+from brainalign.aliases import Settings
+from brainalign.errors import UserError
+
+_SMALL_FILES = ["*.json", "*.txt", "*.model", "*.spm", "*.tiktoken"]
+# In order of preference. transformers reads .bin files with torch's weights-only loader.
+_WEIGHTS = ("model*.safetensors", "pytorch_model*.bin")
+
+
+def fetch_model(
+    source: str, revision: str | None, trust_remote_code: bool, weights: bool
+) -> Settings:
+    def fetch(patterns: list[str], revision: str | None) -> Path:
+        try:
+            return Path(
+                snapshot_download(
+                    source, revision=revision, allow_patterns=patterns, ignore_patterns=["*/*"]
+                )
+            )
+        except Exception as error:  # The hub client raises many unrelated types.
+            raise UserError(
+                f"The model {source} is no local folder, and could not be fetched from the hub. Check its "
+                f"name, the network, and `hf auth login` if it is gated.\n  {str(error).strip().splitlines()[0]}"
+            ) from error
+
+    folder = fetch(_SMALL_FILES + ["*.py"] * trust_remote_code, revision)
+    if not (folder / "config.json").exists():
+        raise UserError(f"The model {source} has no config.json, so transformers cannot load it.")
+    if weights and not any(
+        any(fetch([pattern], folder.name).glob(pattern)) for pattern in _WEIGHTS
+    ):
+        raise UserError(f"The model {source} has no weights named {' or '.join(_WEIGHTS)}.")
+    return {"source": source, "revision": folder.name, "folder": str(folder)}

@@ -1,0 +1,148 @@
+"""Load any Hugging Face encoder or decoder, and find out by trial how it behaves."""
+
+import inspect
+import os
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import torch
+import transformers
+from torch import Tensor, nn
+
+from brainalign.aliases import Settings
+from brainalign.compute import linear
+from brainalign.errors import UserError, listing
+
+PROBE_LENGTH = 8
+
+
+@dataclass
+class Network:
+    module: Any
+    tokenizer: Any
+    causal: bool = False
+    depth: int = 0
+    # The number that the model gives its first position, or None if it takes no numbers.
+    first_position: int | None = None
+
+    def run(self, ids: Tensor, visible: Tensor | None = None, attention: bool = False) -> Any:
+        """Positions count every token, masked or not, whatever the family would do by itself."""
+        options: Settings = {
+            "attention_mask": (torch.ones_like(ids) if visible is None else visible).long()
+        }
+        if self.first_position is not None:
+            places = torch.arange(ids.shape[1], device=ids.device) + self.first_position
+            options["position_ids"] = places.expand_as(ids)
+        with torch.inference_mode():
+            return self.module(
+                input_ids=ids, output_hidden_states=True, output_attentions=attention, **options
+            )
+
+    def states(self, ids: Tensor, visible: Tensor | None = None) -> list[Tensor]:
+        return list(self.run(ids, visible).hidden_states)
+
+    def probe(self) -> Tensor:
+        """One row of distinct, ordinary tokens."""
+        special = set(self.tokenizer.all_special_ids)
+        ordinary = [
+            token for token in range(min(len(self.tokenizer), 20_000)) if token not in special
+        ]
+        chosen = ordinary[:: max(len(ordinary) // PROBE_LENGTH, 1)][:PROBE_LENGTH]
+        return torch.tensor([chosen], device=self.module.device)
+
+    def longest_input(self) -> float:
+        limit = getattr(self.module.config, "max_position_embeddings", None)
+        return limit - (self.first_position or 0) if limit else float("inf")
+
+
+def difference(first: Tensor, second: Tensor) -> float:
+    """The largest difference, as a share of the largest value."""
+    return float((first - second).abs().max() / first.abs().max().clamp_min(1e-30))
+
+
+def load_network(folder: str, settings: Settings, device: torch.device) -> Network:
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    if not os.path.isdir(folder):
+        raise UserError(
+            f"Its files are no longer at {folder}. On a machine with a network, "
+            "run `snakemake download -c1 --forcerun download_model`."
+        )
+    try:
+        network = _load(folder, settings)
+    except UserError:
+        raise
+    except Exception as error:  # Bad files surface as anything from KeyError to UnpicklingError.
+        advice = " To allow the model's own code, give its entry `trust_remote_code: true`."
+        raise UserError(
+            f"It cannot be loaded from {folder}: {error}{advice * ('custom code' in str(error))}"
+        ) from error
+    network.module.eval().requires_grad_(False)
+    network.module.config.use_cache = False
+    _inspect(network)
+    if device.type == "cpu":
+        _speed_up(network.module)
+    return network
+
+
+def _load(folder: str, settings: Settings) -> Network:
+    trust = {"trust_remote_code": settings["trust_remote_code"]}
+    # Only the eager implementation returns attention weights.
+    options = {
+        "dtype": torch.float32,
+        "attn_implementation": "eager" if "attention" in settings["units"] else None,
+    }
+    config = transformers.AutoConfig.from_pretrained(folder, **trust)
+    if settings["untrained"]:
+        torch.manual_seed(settings["weight_seed"])
+        module = transformers.AutoModel.from_config(config, **options, **trust)
+    else:
+        module, report = transformers.AutoModel.from_pretrained(
+            folder, weights_only=True, output_loading_info=True, **options, **trust
+        )
+        unused = (
+            "pooler",
+            "contact_head",
+            "inv_freq",
+            *(["decoder."] if config.is_encoder_decoder else []),
+        )
+        if missing := [
+            key for key in report["missing_keys"] if not any(part in key for part in unused)
+        ]:
+            raise UserError(
+                f"Its checkpoint lacks {listing(sorted(missing), 4)}, which would be left random."
+            )
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder, **trust)
+    if len(tokenizer) <= len(set(tokenizer.all_special_ids)) + 1:
+        raise UserError(f"{folder} holds no tokenizer. Save it there with `save_pretrained`.")
+    return Network(module.get_encoder() if config.is_encoder_decoder else module, tokenizer)
+
+
+def _inspect(network: Network) -> None:
+    ids = network.probe()
+    states = network.states(ids)
+    network.depth = len(states) - 1
+    changed = torch.cat([ids[:, :-1], ids[:, :1]], dim=1)
+    network.causal = difference(states[-1][:, :-1], network.states(changed)[-1][:, :-1]) < 1e-6
+    if "position_ids" in inspect.signature(network.module.forward).parameters:
+        errors = {}
+        for first in (0, (getattr(network.module.config, "pad_token_id", None) or 0) + 1):
+            if first <= 8:  # RoBERTa and its kin count from just past their PAD id.
+                network.first_position = first
+                errors[first] = difference(states[-1], network.states(ids)[-1])
+        network.first_position = min(errors, key=errors.__getitem__)
+        if errors[network.first_position] > 1e-4:
+            raise UserError("It numbers its positions in a way that is not known here.")
+
+
+def _speed_up(module: nn.Module) -> None:
+    """The same arithmetic through faster kernels."""
+    for part in module.modules():
+        if type(part) is nn.Linear:
+            part.forward = partial(linear, weight=part.weight, bias=part.bias)  # type: ignore[method-assign]
+        elif type(part) is transformers.Conv1D:
+            part.weight.data = part.weight.data.T.contiguous().T
+            part.forward = partial(linear, weight=part.weight.T, bias=part.bias)
+        elif type(part) is transformers.activations.NewGELUActivation:
+            part.forward = partial(nn.functional.gelu, approximate="tanh")

@@ -1,0 +1,57 @@
+"""Punctuation scenarios, applied to characters before any tokenizer sees them."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from brainalign.aliases import Settings
+
+
+class Piece(NamedTuple):
+    """Text to tokenise (`fate` is "text"), or a mark that becomes "pad" or "unk"."""
+
+    text: str
+    fate: str
+
+
+Word = tuple[Piece, ...]
+
+
+@dataclass
+class Rewritten:
+    # Per stimulus, its words. A word that was removed whole has no pieces.
+    items: list[list[Word]]
+    marks_hit: int
+
+
+def apply_scenario(texts: list[str], scenario: Settings) -> Rewritten:
+    fates = {mark: fate for fate in ("pad", "unk", "remove") for mark in scenario[fate]}
+    if scenario["remove_other_punctuation"]:
+        used = set("".join(texts))
+        fates = {c: "remove" for c in used if unicodedata.category(c).startswith("P")} | fates
+    longest_first = sorted(fates, key=lambda mark: (-len(mark), mark))
+    marks = re.compile("|".join(map(re.escape, longest_first)) or "(?!)")
+    rewritten = Rewritten([], 0)
+
+    def rewrite(word: str) -> Word:
+        pieces, text, end = [], "", 0
+        for match in marks.finditer(word):
+            mark, start = match.group(), match.start()
+            inside = (
+                word[start - 1 : start].isalnum() and word[match.end() : match.end() + 1].isalnum()
+            )
+            if inside and mark in scenario["keep_inside_words"]:
+                continue
+            rewritten.marks_hit += 1
+            text, end = text + word[end:start], match.end()
+            if fates[mark] == "remove":
+                # "said—no" must not become "saidno".
+                text += " " * (text[-1:].isalnum() and word[end : end + 1].isalnum())
+            else:
+                pieces += [Piece(text, "text"), Piece(mark, fates[mark])]
+                text = ""
+        return tuple(piece for piece in [*pieces, Piece(text + word[end:], "text")] if piece.text)
+
+    rewritten.items = [[rewrite(word) for word in text.split()] for text in texts]
+    return rewritten

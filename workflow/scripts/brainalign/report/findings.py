@@ -1,0 +1,111 @@
+"""An experiment's results in plain sentences."""
+
+import math
+
+from brainalign.aliases import Settings
+from brainalign.results.experiment import Results
+
+# A baseline rivals the models once it reaches this share of the best one's r.
+_RIVALS = 0.5
+_MOST_NAMED = 3
+
+
+def number(value: float | None) -> str:
+    if value is None or math.isnan(value):
+        return "NA"
+    return f"{round(value, 3) + 0:.3f}".replace("-", "−")
+
+
+def with_interval(row: Settings, key: str = "effect") -> str:
+    low, high = (row.get(end if key == "effect" else f"{key}_{end}") for end in ("low", "high"))
+    return number(row.get(key)) + ("" if low is None else f" [{number(low)}, {number(high)}]")
+
+
+def confound_names(settings: Settings) -> str:
+    usual = (
+        "word rate, character rate"
+        if "delays" in settings
+        else "word count, character count, place in any passage"
+    )
+    return ", ".join([usual, *settings["confounds"]])
+
+
+def warnings(results: Results, leaders: list[Settings]) -> list[str]:
+    """What should make a reader distrust the raw scores."""
+    rows, found = {row["model"]: row for row in leaders}, []
+    best = next((row for row in leaders if row["class"] != "baseline"), None)
+
+    def rivals(name: str) -> bool:
+        return (
+            bool(best)
+            and name in rows
+            and rows[name]["r_low"] > 0
+            and rows[name]["r"] >= _RIVALS * (best or {})["r"]
+        )
+
+    if best and rivals("baseline_autocorrelation"):
+        found.append(
+            f"The autocorrelation baseline rivals the models: with no language in it, it scores r = "
+            f"{with_interval(rows['baseline_autocorrelation'], 'r')}, against {number(best['r'])} for {best['model']}. "
+            "These folds leak, so the scores are no evidence about language."
+        )
+    elif results.settings["fold_by"] == "shuffled":
+        found.append(
+            "The folds are shuffled, so neighbouring stimuli are both trained and tested on. That can inflate every score."
+        )
+    if best and rivals("baseline_confounds"):
+        subject = "Word rate" if "delays" in results.settings else "Word count"
+        shrunk = best.get("r_partial", 0) < _RIVALS * best["r"]
+        found.append(
+            f"{subject} and the other confounds {'explain most' if shrunk else 'reach much'} of the raw score: alone they score r = "
+            f"{with_interval(rows['baseline_confounds'], 'r')}, against {number(best['r'])} for {best['model']}"
+            + (
+                f", which keeps {number(best['r_partial'])} once they are removed."
+                if "r_partial" in best
+                else "."
+            )
+        )
+    return found
+
+
+def findings(results: Results, tables: Settings, level: float) -> list[str]:
+    models = [row for row in tables["leaderboard"] if row["class"] != "baseline"]
+    if not models:
+        return ["No model has a current result for every subject yet."]
+    best = models[0]
+    place = f" at layer {best['layer']}" * bool(results.models[best["model"]]["depth"])
+    place += f" with {best['context']} words of context" * bool(best["context"])
+    sentences = [
+        f"{best['model']} has the highest held-out score, r = {with_interval(best, 'r')}{', most often' * bool(place)}{place}."
+    ]
+    if not best["r_low"] > 0:
+        sentences[0] += " That cannot be told from zero."
+    if "r_partial" in best:
+        top = max(models, key=lambda row: row["r_partial"])
+        sentences.append(
+            f"With the confounds removed, {top['model']} is highest, at {with_interval(top, 'r_partial')}."
+        )
+    for family in ("position", "training", "punctuation", "context"):
+        rows = [
+            row
+            for row in tables["contrasts"]
+            if (row["family"], row["metric"], row["layers"]) == (family, "r", "mean")
+        ]
+        if rows:
+            sentences.append(_effects(family, rows, level))
+    return sentences
+
+
+def _effects(family: str, rows: list[Settings], level: float) -> str:
+    holding = [row for row in rows if row.get("q", 1) < level]
+    shown = sorted(holding or rows, key=lambda row: row["p"])
+    sides = (
+        "{model} minus its untrained twin"
+        if family == "training"
+        else "{model}, {first} minus {second}"
+    )
+    named = [f"{sides.format(**row)}, {with_interval(row)}" for row in shown[:_MOST_NAMED]]
+    return (
+        f"{family.capitalize()}: {len(holding)} of {len(rows)} contrasts of r, averaged over layers, hold after correction. "
+        f"{'Clearest' if holding else 'Nearest'}: {'; '.join(named)}."
+    )

@@ -1,0 +1,119 @@
+"""Line up the scores of many jobs by cell, subject, region and block."""
+
+from collections import defaultdict
+
+import numpy as np
+
+from brainalign.aliases import Array, Settings
+from brainalign.results.experiment import Results
+from brainalign.results.scores import SubjectScores
+
+_PER_CELL = ("regions", "blocks", "inner")
+
+
+class Aligner:
+    def __init__(self) -> None:
+        self.sizes: dict[str, dict[str, int]] = {}
+        self.folds: dict[str, list[int]] = {}
+        # metric → (cell keys, subject, arrays) per job and subject
+        self.parts: dict[str, list[tuple[list[tuple], str, dict[str, Array]]]] = defaultdict(list)
+        self.heads: list[tuple[list[tuple], str, Array]] = []
+
+    def add(self, condition: Settings, scores: SubjectScores) -> None:
+        if scores.folds:  # Geometry has neither folds nor regions.
+            self.sizes[scores.subject], self.folds[scores.subject] = scores.regions, scores.folds
+        for unit, metrics in scores.units.items():
+            own = (condition["position"], condition["punctuation"], condition["seed"], unit)
+            keys = [(cell.model, *own, cell.layer, cell.context) for cell in scores.cells[unit]]
+            heads = 1
+            if unit != "layer":
+                heads = max(cell.head for cell in scores.cells[unit])
+                numbered = [
+                    (*key, cell.head) for key, cell in zip(keys, scores.cells[unit], strict=True)
+                ]
+                self.heads.append((numbered, scores.subject, metrics["r"]["regions"]))
+            for metric, arrays in metrics.items():
+                means = {
+                    n: a.reshape(-1, heads, a.shape[1]).mean(axis=1)
+                    for n, a in arrays.items()
+                    if n in _PER_CELL
+                }
+                self.parts[metric].append((keys[::heads], scores.subject, arrays | means))
+
+    def fill(self, results: Results) -> None:
+        """Cells that some subject lacks, as in a partial run, are left out: they cannot be paired."""
+        results.subjects, results.region_sizes = sorted(self.sizes), self.sizes
+        results.regions = [
+            "all",
+            *dict.fromkeys(name for s in results.subjects for name in self.sizes[s]),
+        ]
+        having: dict[tuple, set[str]] = defaultdict(set)
+        for keys, subject, _ in self.parts.get("r", []):
+            for key in keys:
+                having[key].add(subject)
+        complete = sorted(
+            key for key, subjects in having.items() if len(subjects) == len(results.subjects)
+        )
+        results.cell_rows = [list(key) for key in complete]
+        places = {key: place for place, key in enumerate(complete)}
+        for metric, parts in self.parts.items() if complete else ():
+            results.arrays[metric] = self._metric(
+                results, places, [p for p in parts if p[1] in self.sizes]
+            )
+        heads = sorted({key for keys, _, _ in self.heads for key in keys if key[:-1] in places})
+        if heads:
+            results.head_rows = [list(key) for key in heads]
+            parts = [(keys, subject, {"regions": values}) for keys, subject, values in self.heads]
+            values = self._metric(results, {key: place for place, key in enumerate(heads)}, parts)[
+                "regions"
+            ]
+            results.arrays["heads"] = {"r": finite_mean(values, axis=1)}
+
+    def _metric(
+        self, results: Results, places: dict[tuple, int], parts: list[tuple]
+    ) -> dict[str, Array]:
+        shape = (len(places), len(results.subjects))
+        regions = max((arrays["regions"].shape[1] for _, _, arrays in parts), default=1)
+        aligned = {
+            "regions": np.full(
+                (*shape, len(results.regions) if regions > 1 else 1), np.nan, np.float32
+            )
+        }
+        if resampled := bool(parts) and "blocks" in parts[0][2]:
+            blocks = np.unique(np.concatenate([arrays["block_ids"] for _, _, arrays in parts]))
+            aligned["blocks"] = np.full((*shape, len(blocks)), np.nan, np.float32)
+            aligned["inner"] = np.full(
+                (*shape, max(map(max, self.folds.values())) + 1), np.nan, np.float32
+            )
+            aligned["weights"], aligned["block_folds"] = (
+                np.zeros((shape[1], len(blocks))),
+                np.zeros(len(blocks), int),
+            )
+        region_places = {name: place for place, name in enumerate(results.regions)}
+        for keys, subject, arrays in parts:
+            kept = [row for row, key in enumerate(keys) if key in places]
+            cells, s = (
+                np.array([places[keys[row]] for row in kept], int)[:, None],
+                results.subjects.index(subject),
+            )
+            columns = {
+                "regions": [0, *map(region_places.get, self.sizes[subject])][
+                    : arrays["regions"].shape[1]
+                ]
+            }
+            if resampled:
+                own = np.searchsorted(blocks, arrays["block_ids"])
+                columns |= {"blocks": own.tolist(), "inner": list(self.folds[subject])}
+                aligned["weights"][s, own], aligned["block_folds"][own] = (
+                    arrays["weights"],
+                    arrays["block_folds"],
+                )
+            for name, own_columns in columns.items():
+                aligned[name][cells, s, own_columns] = arrays[name][kept]
+        return aligned
+
+
+def finite_mean(values: Array, axis: int) -> Array:
+    """NaN, with no warning, where nothing is finite."""
+    counts = np.isfinite(values).sum(axis=axis)
+    return np.nansum(values, axis=axis) / np.where(counts, counts, np.nan)

@@ -1,0 +1,17 @@
+"""Estimate an experiment's noise ceiling."""
+
+from brainalign.analysis.ceiling import ceilings
+from brainalign.compute import choose_device
+from brainalign.data.dataset import Stimuli
+from brainalign.job import Job
+from brainalign.results.scores import write_scores
+
+
+def run(job: Job) -> None:
+    scores = ceilings(
+        Stimuli.load(job.inputs["stimuli"]),
+        job.inputs["subjects"],
+        job.settings,
+        choose_device("cpu"),
+    )
+    write_scores(job.output, job.fingerprint, {}, scores)
