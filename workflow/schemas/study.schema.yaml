@@ -149,7 +149,7 @@ properties:
         fold_by: {enum: [auto, given, group, run, contiguous, shuffled], default: auto}
         folds: {type: integer, minimum: 2}
         inner_folds: {type: integer, minimum: 2}
-        gap: *index
+        gap: {type: number, minimum: 0, maximum: 600}
         alphas: {type: array, items: {<<: *positive, maximum: 1.0e+12}, minItems: 1, maxItems: 100,
                  uniqueItems: true}
         penalty_per: {enum: [subject, voxel]}

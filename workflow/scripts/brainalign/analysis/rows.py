@@ -17,7 +17,7 @@ from brainalign.data.dataset import Recording, Stimuli
 from brainalign.encoding.baselines import blurred_identity, bumps_in_time
 from brainalign.encoding.draws import Draws, draw_chunks
 from brainalign.encoding.folds import Split, contiguous, make_split, whole_groups, within_gap
-from brainalign.encoding.timeline import delayed, detrend_and_scale
+from brainalign.encoding.timeline import delayed, detrend_and_scale, trend_basis
 from brainalign.errors import UserError
 
 
@@ -122,11 +122,17 @@ class VolumeRows(Rows):
         self.fold, self.block = self.folds.fold[self._places], self.folds.block[self._places]
         self.segment = self.folds.segment[self._places]
         self._sources = self.folds.timeline.sources(self.run, self.volume)
-        gap = 0 if self.folds.scheme == "shuffled" else settings["gap"]
+        gap = (
+            0 if self.folds.scheme == "shuffled" else int(np.ceil(settings["gap"] / self.tr - 1e-9))
+        )
         self.splits = []
         for fold in np.unique(self.fold).tolist():
             train = np.flatnonzero(~within_gap(self.run, self.volume, self.fold == fold, gap))
-            self.splits.append(self._split(fold, train, self.folds.scheme))
+            self.splits.append(split := self._split(fold, train, self.folds.scheme))
+            if 0 < len(train) < (self.fold != fold).sum():
+                # Their blocks were detrended with the gap in them. Left at that, the training
+                # rows' slope would betray the gap's noise, which the test rows share.
+                split.trends = trend_basis(self.volume[split.train], self.segment[split.train])
         fewest = min((min(len(split.train), len(split.test)) for split in self.splits), default=0)
         if fewest < FEWEST_TEST_VOLUMES:
             raise UserError(

@@ -101,13 +101,19 @@ def _without_nuisance(values: Array, path: str, columns: list[str]) -> Array:
     # Derivatives have no value at the first volume.
     missing = np.isnan(regressors)
     means = np.nansum(regressors, axis=0) / np.maximum((~missing).sum(axis=0), 1)
-    regressors = np.where(missing, means, regressors)
+    regressors = np.where(missing, 0, regressors - means)
+    regressors /= np.maximum(regressors.std(axis=0), 1e-12)
     # Regression would turn a constant voxel into rounding dust, which would no longer be dropped.
     usable = usable_targets(values)
     cleaned = np.full(values.shape, np.nan, np.float32)
     if usable.any():
         centred = values[:, usable] - values[:, usable].mean(axis=0, dtype=float)
         cleaned[:, usable] = clean(
-            centred, confounds=regressors, detrend=False, standardize=None, filter=False
+            centred,
+            confounds=regressors,
+            detrend=False,
+            standardize=None,
+            filter=False,
+            standardize_confounds=False,
         )
     return cleaned

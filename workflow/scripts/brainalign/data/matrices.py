@@ -41,6 +41,8 @@ def read_matrix(path: str) -> Matrix:
         return Matrix(array[:, None] if array.ndim == 1 else array)
     sheet = read_sheet(path, "bytes of text table")
     rows = sheet.rows(_separator(sheet))
+    while rows and not any(cells[-1] for _, cells in rows if len(cells) == len(rows[-1][1])):
+        rows = [(number, cells[: len(rows[-1][1]) - 1]) for number, cells in rows]
     header, rows = _split_header(path, rows)
     width = len(rows[0][1])
     if header is None:
@@ -48,8 +50,7 @@ def read_matrix(path: str) -> Matrix:
             raise UserError(
                 f"{path}: the first column counts the rows. Remove it, or head it 'index'."
             )
-        filled = [i for i in range(width) if any(cells[i] for _, cells in rows)]
-        return Matrix(to_numbers([(n, cells[: filled[-1] + 1]) for n, cells in rows], path))
+        return Matrix(to_numbers(rows, path))
     keys = [column_key(name) for name in header]
     if "run" in keys:
         raise UserError(
@@ -100,7 +101,8 @@ def _split_header(path: str, rows: list[Row]) -> tuple[list[str] | None, list[Ro
 
     def holds_data(cells: list[str]) -> bool:
         values = cells[1:] if any(cells[1:]) else cells  # The first cell may be an id.
-        return len(cells) == width and all(map(is_number, values))
+        fraction = any(re.fullmatch(r"-?\d*[.,]\d+", cell) for cell in cells)
+        return len(cells) == width and (fraction or all(map(is_number, values)))
 
     named = [
         index

@@ -76,7 +76,7 @@ def _like(matrix: Matrix, first: Matrix, path: str) -> Matrix:
     ):
         raise UserError(
             f"{path} has other columns than the subject's first file: its shape is "
-            f"{matrix.values.shape} against {first.values.shape}. Each must be rows × targets."
+            f"{matrix.values.shape} against {first.values.shape}. Each must be rows × targets. Is one transposed?"
         )
     if matrix.names and first.names and matrix.names != first.names:
         order = [matrix.names.index(name) for name in first.names]

@@ -15,6 +15,8 @@ class Split:
     train: Array
     test: Array
     edges: list[int]
+    # train × any, orthonormal: lines to take out of the training rows once more.
+    trends: Array | None = None
 
 
 def contiguous(rows: int, count: int) -> Array:

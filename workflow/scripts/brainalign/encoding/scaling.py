@@ -17,6 +17,7 @@ class Scaler:
     def __init__(self, split: Split, confounds: Array | None, device: torch.device) -> None:
         self.count, self.device = len(split.train), device
         self.rows = torch.as_tensor([*split.train, *split.test], device=device)
+        self.trends = None if split.trends is None else torch.as_tensor(split.trends, device=device)
         self.confounds: Tensor | None = None
         if confounds is not None:
             scaled = self._scaled(torch.as_tensor(confounds, dtype=torch.float64))
@@ -45,10 +46,11 @@ class Scaler:
         varies = variance.sum(dim=-1, keepdim=True) > (DUST / 10) ** 2 * size.sum(
             dim=-1, keepdim=True
         )
-        if self.confounds is not None:
-            basis = self.confounds.to(values.dtype)
-            values -= basis @ (basis[: self.count].T @ train)
-            variance = _mean_square(train)
+        for basis in (self.trends, self.confounds):
+            if basis is not None:
+                basis = basis.to(values.dtype)
+                values[..., : len(basis), :] -= basis @ (basis[: self.count].T @ train)
+                variance = _mean_square(train)
         values *= torch.where(varies & (variance > DUST**2 * size), variance.rsqrt(), 0)
         return values
 

@@ -75,10 +75,24 @@ def detrend_and_scale(values: Array, segment: Array) -> Array:
         floor = DUST**2 * np.einsum("ij,ij->j", block, block) / len(block)
         for start, stop in pairwise(edges):
             part = block[start:stop]
-            line = np.linalg.qr(np.vander(np.arange(len(part), dtype=float), 2))[0]
+            line = _line(np.arange(len(part)))
             part -= line @ (line.T @ part)
             variance = np.einsum("ij,ij->j", part, part) / len(part)
             result[start:stop, columns] = part / np.sqrt(
                 np.where(variance > floor, variance, np.inf)
             )
     return result
+
+
+def trend_basis(volume: Array, segment: Array) -> Array:
+    """rows × any, orthonormal: a constant and a slope for each segment."""
+    parts = []
+    for label in np.unique(segment):
+        line = _line(volume[segment == label])
+        parts.append(np.zeros((len(volume), line.shape[1])))
+        parts[-1][segment == label] = line
+    return np.hstack(parts)
+
+
+def _line(time: Array) -> Array:
+    return np.linalg.qr(np.vander(time.astype(float), 2))[0]

@@ -1,5 +1,7 @@
 """Glass brains of maps in MNI space."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.figure import Figure
 
@@ -27,7 +29,7 @@ def glass_brains(maps: list[GroupMap]) -> Figure:
                 **common,
             )
         else:
-            image = type(own.image)(np.nan_to_num(own.image.get_fdata()), own.image.affine)
+            image = _across_the_midline(own.image)
             colours = {
                 "cmap": "RdBu_r",
                 "vmin": -reach,
@@ -39,3 +41,16 @@ def glass_brains(maps: list[GroupMap]) -> Figure:
                 image, plot_abs=False, resampling_interpolation="nearest", **colours, **common
             )
     return figure
+
+
+def _across_the_midline(image: Any) -> Any:
+    """Padded with zeros. nilearn draws an image that stops short of x = 0 in both hemispheres."""
+    origin = np.linalg.inv(image.affine)[:3, 3]
+    before, after = (
+        np.ceil(np.maximum(gap + 3, 0)).astype(int) for gap in (-origin, origin - image.shape)
+    )
+    affine = image.affine.copy()
+    affine[:3, 3] -= affine[:3, :3] @ before
+    return type(image)(
+        np.pad(np.nan_to_num(image.get_fdata()), np.column_stack([before, after])), affine
+    )

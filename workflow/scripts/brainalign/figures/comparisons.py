@@ -22,6 +22,7 @@ def leaderboard_plot(leaders: list[Settings], style: Style) -> Figure:
             axis.hlines(place, row[f"{metric}_low"], row[f"{metric}_high"], look["color"])
             axis.plot(row[metric], place, **look)
         axis.set_xlabel(LABELS[metric])
+        axis.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         reference_lines([axis], board.assign(value=board[metric]), chance(metric), vertical=True)
     names = [row["model"] + f" ({row['class']})" * (row["class"] != "baseline") for row in leaders]
     axes[0].set_yticks(range(len(board)), names)
@@ -34,7 +35,10 @@ def by_category(table: pd.DataFrame, panel: str, category: str, style: Style) ->
     """A dot per subject and a bar at their mean, for each condition within each category."""
     groups = dict(list(models_only(table).groupby(panel)))
     categories = list(dict.fromkeys(models_only(table)[category]))
-    conditions = sorted(set(models_only(table)[CONDITION].itertuples(index=False, name=None)))
+    conditions = sorted(
+        set(models_only(table)[CONDITION].itertuples(index=False, name=None)),
+        key=style.conditions.index,
+    )
     figure, axes = panels(
         [str(name) for name in groups], "", LABELS["r"], 5 if len(groups) > 12 else 4
     )

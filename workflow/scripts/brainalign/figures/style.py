@@ -33,8 +33,8 @@ _OKABE_ITO = [
     "#E69F00",
     "#009E73",
     "#CC79A7",
-    "#56B4E9",
     "#D55E00",
+    "#56B4E9",
     "#F0E442",
     "#000000",
 ]
@@ -77,13 +77,13 @@ class Style:
         conditions = set(zip(cells["position"], cells["punctuation"], strict=True)) | {
             ("intact", "original")
         }
-        self._conditions = sorted(
+        self.conditions = sorted(
             conditions, key=lambda pair: (pair[1] != "original", pair[1], pair[0])
         )
         self._models = sorted(set(cells["model"]) - set(_BASELINES))
 
     def condition(self, position: Any, punctuation: Any) -> Settings:
-        look = _look(self._conditions.index((position, punctuation)), _OKABE_ITO)
+        look = _look(self.conditions.index((position, punctuation)), _OKABE_ITO)
         return look | {"label": condition_name(position, punctuation)}
 
     def model(self, name: Any) -> Settings:

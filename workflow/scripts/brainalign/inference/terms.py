@@ -139,7 +139,11 @@ class Terms:
         inner = np.stack(
             [finite_mean(arrays["inner"][own].mean(axis=0), axis=0) for own in candidates.values()]
         )
-        if len(candidates) > 1 and selection["unit"] != "layer" and not np.nan_to_num(inner).any():
+        if (
+            len(candidates) > 1
+            and selection["unit"] != "layer"
+            and len(self.results.settings["alphas"]) == 1
+        ):
             raise NotTestableError("with a fixed penalty, heads have no best layer or context")
         best = np.nan_to_num(inner).argmax(axis=0)
         choices.update(list(candidates)[best[fold]] for fold in np.unique(arrays["block_folds"]))

@@ -38,7 +38,7 @@ def methods(results: Results, folds: Settings, statistics: Settings) -> str:
             f"The most reliable {settings['top_share']:.0%} were kept, judged without the scored rows."
         )
     gap = (
-        f", leaving a gap of {settings['gap']} volumes"
+        f", leaving a gap of {settings['gap']:g} s"
         if "gap" in settings and folds["scheme"] == "contiguous"
         else ""
     )

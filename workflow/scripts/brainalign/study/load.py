@@ -25,7 +25,7 @@ KIND_DEFAULTS: dict[str, Settings] = {
         "resampling": "mean",
         "delays": [1, 2, 3, 4],
         "trim": [0, 0],
-        "gap": 5,
+        "gap": 20.0,
         "inner_folds": 10,
         "alphas": [10.0**power for power in range(-9, 10)],
         "penalty_per": "voxel",

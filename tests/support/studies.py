@@ -1,0 +1,140 @@
+"""Small studies, run in this process or through Snakemake."""
+
+import importlib
+import re
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import yaml
+
+from brainalign.layout import COMPLETE, SNAKEFILE
+from brainalign.study.gathering import add_gathering
+from brainalign.study.load import complete
+from brainalign.study.plan import Plan
+from support.models import SENTENCES, WORDS
+
+SNAKEMAKE = str(Path(sys.executable).with_name("snakemake"))
+
+
+def run(study, until="gather_tables", root=COMPLETE):
+    """Run the jobs that are not current, in the working folder. Returns the plan."""
+    plan = Plan(complete(study))
+    add_gathering(plan, root)
+    done = set()
+
+    def visit(node):
+        if node.output not in done:
+            done.add(node.output)
+            for source in node.upstream:
+                visit(source)
+            if not node.is_current():
+                node.job.machine["version"] = "under test"
+                importlib.import_module(f"brainalign.steps.{node.job.step}").run(node.job)
+
+    for node in plan.of_step(until):
+        visit(node)
+    return plan
+
+
+def snakemake(study, *arguments, succeeds=True, **options):
+    if study is not None:
+        Path("study.yaml").write_text(yaml.safe_dump(study, sort_keys=False))
+    done = subprocess.run(
+        command(*arguments), stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **options
+    )
+    assert (done.returncode == 0) == succeeds, done.stdout
+    return done.stdout
+
+
+def command(*arguments):
+    cores = [] if "--profile" in arguments else ["-c2"]
+    return [SNAKEMAKE, *arguments, "-s", SNAKEFILE, "--configfile", "study.yaml", *cores]
+
+
+def scheduled(study, target="tables"):
+    """How often each rule would run, and the first output of each job."""
+    jobs = re.findall(
+        r"^ *(?:local)?rule (\w+):\n(?: +input: .*\n)? +output: ([^,\n]+)",
+        snakemake(study, target, "-n"),
+        re.M,
+    )
+    return Counter(rule for rule, _ in jobs), sorted(output for _, output in jobs)
+
+
+def table(name="scores", root=COMPLETE, query=None):
+    found = pd.read_csv(
+        f"{root}/tables/{name}.tsv",
+        sep="\t",
+        dtype={"subject": str},
+        keep_default_na=False,
+        na_values=["NA"],
+    )
+    return found.query(query) if query else found
+
+
+def means(query, by="model"):
+    return table(query=f"region == 'all' and {query}").groupby(by)["value"].mean()
+
+
+def assert_same_scores(first, second, tolerance=1e-5):
+    pd.testing.assert_frame_equal(
+        first.reset_index(drop=True), second.reset_index(drop=True), atol=tolerance, rtol=0
+    )
+
+
+def study_of(dataset, responses, models, **experiment):
+    """Saves the arrays. A model is a folder or a feature array."""
+    for subject, values in responses.items():
+        np.save(f"sub-{subject}.npy", values)
+    entries = {}
+    for index, (name, model) in enumerate(models.items()):
+        if isinstance(model, np.ndarray):
+            np.save(f"features-{index}.npy", model)
+            model = {"features": f"features-{index}.npy"}
+        entries[name] = model
+    dataset = {"responses": "sub-{subject}.npy", "subjects": list(responses)} | dataset
+    return {
+        "models": entries,
+        "datasets": {"d": dataset},
+        "experiments": {"e": {"dataset": "d"} | experiment},
+    }
+
+
+def sentences(count=120, size=4, **columns):
+    texts = [SENTENCES[row % 120] + " Again." * (row // 120) for row in range(count)]
+    groups = {"group": np.arange(count) // size} if size else {}
+    pd.DataFrame({"text": texts} | groups | columns).to_csv("stimuli.tsv", sep="\t", index=False)
+    return {"kind": "sentences", "stimuli": "stimuli.tsv"}
+
+
+def narrative(volumes=(160,), seed=0, per_volume=3):
+    """Returns the dataset and its table. Runs are stacked in one response file."""
+    rng, runs = np.random.default_rng(seed), []
+    for number, length in enumerate(volumes, 1):
+        onsets = np.sort(rng.uniform(0, 2 * length - 0.01, length * per_volume)).round(2)
+        onsets[-1] = 2 * length - 0.01
+        runs.append(
+            pd.DataFrame({"text": rng.choice(WORDS, len(onsets)), "onset": onsets, "run": number})
+        )
+    words = pd.concat(runs, ignore_index=True)
+    words.to_csv("words.tsv", sep="\t", index=False)
+    return {
+        "kind": "narrative",
+        "stimuli": "words.tsv",
+        "tr": 2.0,
+        "run_volumes": list(volumes),
+    }, words
+
+
+def planted(rng, features, subjects="abc", targets=12, noise=1.0):
+    """Responses to sentences that mix the features."""
+    scale = np.sqrt(features.shape[1])
+    return {
+        subject: features @ rng.standard_normal((features.shape[1], targets)) / scale
+        + noise * rng.standard_normal((len(features), targets))
+        for subject in subjects
+    }
