@@ -132,7 +132,7 @@ def test_a_model_that_keeps_its_position_is_refused(tiny, monkeypatch):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_heads_rebuild_the_attention_output(tiny, family):
     options = {"trust_remote_code": False, "untrained": False, "units": ["layer", "attention"]}
-    network = load_network(tiny(family), options, torch.device("cpu"))
+    network = load_network(tiny(family), options)
     projections, outputs = output_projections(network), []
     for projection in projections:
         projection.register_forward_hook(lambda _, __, output: outputs.append(output))

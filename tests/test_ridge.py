@@ -127,6 +127,19 @@ def test_duplicated_and_constant_columns_do_no_harm(per_target):
     np.testing.assert_allclose(scored(x, y, USUAL, per_target)["r"]["map"][0], expected, atol=1e-4)
 
 
+@pytest.mark.parametrize("features", [6, 50, 200])
+@pytest.mark.parametrize("alpha", [1e-9, 0.2, 1e9])
+def test_a_penalty_without_inner_folds_equals_scikit_learn(features, alpha):
+    x, y = problem(8, 80, features, 5)
+    x[:, 0] = x[:, 1]
+    protocol = Protocol(
+        splits_of(80), Penalty([alpha], False, validated=False), ["r"], contiguous(80, 4)
+    )
+    found = cross_validate([Designs(1, features, lambda *_: x[None])], [Subject(y)], protocol, CPU)
+    expected = oracles.cross_validated_r(lambda _: x, y, splits_of(80), [alpha], False)
+    np.testing.assert_allclose(found[0].arrays(["r"])["r"]["map"][0], expected, atol=1e-4)
+
+
 def test_the_data_itself_scores_one_and_a_constant_zero():
     x, y = problem(3, 80, 4, 5)
     assert scored(y, y, WIDE, True)["r"]["regions"][0, 0] == pytest.approx(1, abs=1e-5)

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from typing import TypeVar
 
 import torch
-from torch import Tensor
 
 from brainalign.errors import UserError
 
@@ -40,13 +39,3 @@ def backing_off(work: Callable[[int], Result], size: int) -> tuple[Result, int]:
         torch.cuda.empty_cache()
         size //= 2
         print(f"Out of GPU memory; trying again with a batch size of {size}.")
-
-
-def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """`inputs @ weight.T + bias`, through oneDNN for float32 on a CPU.
-
-    torch's default library reaches only half of that rate on AMD processors.
-    """
-    if inputs.is_cpu and inputs.dtype == torch.float32 and torch.backends.mkldnn.is_available():
-        return torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
-    return torch.nn.functional.linear(inputs, weight, bias)

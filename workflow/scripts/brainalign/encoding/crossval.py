@@ -12,12 +12,12 @@ from brainalign.compute import backing_off
 from brainalign.encoding.draws import Draws, restrict
 from brainalign.encoding.fitting import Correlation, Fit, Penalty
 from brainalign.encoding.folds import Split
-from brainalign.encoding.ridge import Ridge, has_few_features, make_ridge
+from brainalign.encoding.ridge import Ridge, has_few_features
 from brainalign.encoding.scaling import Scaler, Targets
 from brainalign.encoding.tally import Tally
 
 # The values in one block of predictions: what fits a CPU's cache, or keeps a GPU busy.
-_BLOCK_VALUES = {"cpu": 1 << 19, "cuda": 1 << 27}
+_BLOCK_VALUES = {"cpu": 1 << 20, "cuda": 1 << 27}
 _BATCH_BYTES = {"cpu": 3e7, "cuda": 4e9}
 
 
@@ -143,10 +143,9 @@ def _score_group(
             design = torch.as_tensor(
                 group.load(split.fold, slice(start, start + count)), device=scaler.device
             )
-            ridge = make_ridge(
-                *scaler(design.double()), penalty.alphas, split.edges if inner else None
-            )
-            width = max(budget // (count * per_target), min(budget, 1024))
+            ridge = penalty.solve(*scaler(design.double()), split.edges)
+            # Odd widths would halve the speed of the products.
+            width = max(budget // (count * per_target) // 256 * 256, min(budget, 1024))
             return count, [subject.score(ridge, count, width) for subject in subjects]
 
         # Nothing is tallied until a batch has gone through, so a retry counts nothing twice.
@@ -210,7 +209,7 @@ class _SubjectFold:
             self.loadings = (train / train.square().sum(dim=0)).T @ self.targets.train
             scores.variance_kept += [] if suffix else [kept]
 
-    def score(self, ridge: Ridge, cells: int, width: int) -> dict[str, tuple]:
+    def score(self, ridge: Ridge | Tensor, cells: int, width: int) -> dict[str, tuple]:
         """Per metric: values by target, values by row or draw, and the fit behind them."""
         results: dict[str, tuple] = {}
         if {"r", "accuracy"} & set(self.tallies):

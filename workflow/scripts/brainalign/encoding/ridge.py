@@ -12,18 +12,12 @@ from itertools import pairwise
 import torch
 from torch import Tensor
 
-from brainalign.compute import linear
 from brainalign.encoding.scaling import Targets
 
 # Eigenvalues below this share of the largest are rounding error.
 _NULL = 1e-11
 # Eigenvalues closer than this, relatively, count as equal in `FewFeatures._inner_operators`.
 _CLOSE = 1e-3
-
-
-def _product(left: Tensor, right: Tensor) -> Tensor:
-    """… × n times n × v as one large product."""
-    return linear(left.reshape(-1, left.shape[-1]), right.T).view(*left.shape[:-1], -1)
 
 
 class Ridge(ABC):
@@ -53,20 +47,33 @@ def best_penalty(sums: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def predict(operators: list[Tensor], y: Tensor) -> Tensor:
-    result = _product(operators[0], y)
-    return operators[1] @ result if len(operators) > 1 else result
+    for operator in operators:
+        y = operator @ y
+    return y
 
 
 def has_few_features(rows: int, features: int) -> bool:
     return 2 * features <= rows
 
 
-def make_ridge(train: Tensor, test: Tensor, alphas: list[float], edges: list[int] | None) -> Ridge:
+def make_ridge(train: Tensor, test: Tensor, alphas: list[float], edges: list[int]) -> Ridge:
     """train: c × n × p and test: c × m × p, centred, in float64. Inner fold k is the training rows
-    edges[k]:edges[k + 1]. Without edges there is no validation."""
+    edges[k]:edges[k + 1]."""
     penalties = torch.tensor(alphas, dtype=torch.float64, device=train.device)
     kind = FewFeatures if has_few_features(*train.shape[1:]) else FewRows
-    return kind(train, test, penalties, [slice(*pair) for pair in pairwise(edges or [])])
+    return kind(train, test, penalties, [slice(*pair) for pair in pairwise(edges)])
+
+
+def hat_matrix(train: Tensor, test: Tensor, alpha: float) -> Tensor:
+    """c × m × n: the one operator of a penalty that needs no inner folds."""
+    wide = train.shape[2] > train.shape[1]
+    system = train @ train.mT if wide else train.mT @ train
+    diagonal = system.diagonal(dim1=1, dim2=2)
+    diagonal += (_NULL * diagonal.sum(dim=1, keepdim=True)).clamp_min(alpha)
+    solved = torch.cholesky_solve(
+        train @ test.mT if wide else test.mT, torch.linalg.cholesky(system)
+    ).mT
+    return (solved if wide else solved @ train.mT).float().contiguous()
 
 
 def _spectrum(scatter: Tensor, largest: Tensor | None = None) -> tuple[Tensor, Tensor]:
@@ -86,10 +93,9 @@ class FewFeatures(Ridge):
         self.inner, self.design = inner, rotated.mT.float().contiguous()
         self.test = (test @ vectors).float()
         self.shrink = (1 / (values[:, :, None] + alphas)).float()
-        if inner:
-            self.parts = [self.design[:, :, rows].contiguous() for rows in inner]
-            held = torch.stack([rotated[:, rows].mT @ rotated[:, rows] for rows in inner], dim=1)
-            self._inner_operators(held, values, alphas)
+        self.parts = [self.design[:, :, rows].contiguous() for rows in inner]
+        held = torch.stack([rotated[:, rows].mT @ rotated[:, rows] for rows in inner], dim=1)
+        self._inner_operators(held, values, alphas)
 
     def _inner_operators(self, held: Tensor, total: Tensor, alphas: Tensor) -> None:
         """In an inner fold's eigenbasis, with b = XᵀY of its training rows, d = 1 / (λ + α) and
@@ -147,29 +153,24 @@ class FewFeatures(Ridge):
 
 class FewRows(Ridge):
     """Works from XXᵀ. With A = (XXᵀ + α)⁻¹, leaving the rows k out gives the residuals
-    A[k, k]⁻¹ A[k, :] y, so one inverse per penalty serves all inner folds."""
+    A[k, k]⁻¹ A[k, :] y, so one eigendecomposition serves all penalties and inner folds."""
 
     def __init__(self, train: Tensor, test: Tensor, alphas: Tensor, inner: list[slice]) -> None:
-        kernel, across = train @ train.mT, train @ test.mT
-        cells, rows, _ = kernel.shape
-        floor = _NULL * kernel.diagonal(dim1=1, dim2=2).sum(dim=1, keepdim=True).clamp_min(1)
-        self.hat = kernel.new_empty((cells, len(alphas), test.shape[1], rows), dtype=torch.float32)
-        self.held_out = self.hat.new_empty((cells, len(alphas), rows, rows) if inner else 0)
+        values, vectors = torch.linalg.eigh(train @ train.mT)
+        floor = _NULL * values[:, None, -1:].clamp_min(1)
+        d = (1 / (values[:, None] + floor.maximum(alphas[:, None])))[:, :, None]
+        back = vectors.mT.float()
+        across = test @ train.mT @ vectors * (values[:, None] > floor)
+        self.hat = _rotated((across[:, None] * d).float(), back)
+        self.held_out = back.new_empty((len(back), len(alphas), *back.shape[1:]))
+        for held in inner:
+            rows = vectors[:, None, held] * d
+            residuals = torch.linalg.inv(_rotated(rows, vectors[:, held].mT)) @ rows
+            self.held_out[:, :, held] = _rotated((vectors[:, None, held] - residuals).float(), back)
         self._pooled: Tensor | None = None
-        for index, alpha in enumerate(alphas):
-            lower = torch.linalg.cholesky(
-                kernel + torch.diag_embed(floor.maximum(alpha).expand(-1, rows))
-            )
-            self.hat[:, index] = torch.cholesky_solve(across, lower).mT
-            inverse = torch.cholesky_inverse(lower) if inner else lower
-            for held in inner:
-                self.held_out[:, index, held] = -torch.linalg.solve(
-                    inverse[:, held, held], inverse[:, held]
-                )
-                self.held_out[:, index, held, held] = 0
 
     def fit_each(self, y: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        inner = _product(self.held_out, y)
+        inner = self.held_out @ y
         sums = torch.stack([torch.linalg.vecdot(inner, other, dim=-2) for other in (inner, y)])
         choice, chosen = best_penalty(sums.double())
         predictions = y.new_empty((len(choice), self.hat.shape[2], y.shape[1]))
@@ -187,3 +188,8 @@ class FewRows(Ridge):
 
     def operators(self, choice: Tensor) -> list[Tensor]:
         return [self.hat[torch.arange(len(choice)), choice]]
+
+
+def _rotated(stacked: Tensor, matrix: Tensor) -> Tensor:
+    """c × a × rows × n times c × n × any, with no copy of the latter per penalty."""
+    return (stacked.flatten(1, 2) @ matrix).unflatten(1, stacked.shape[1:3])

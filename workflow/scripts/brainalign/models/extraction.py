@@ -12,6 +12,7 @@ from brainalign.compute import backing_off
 from brainalign.data.dataset import Stimuli
 from brainalign.errors import UserError
 from brainalign.models.features import NO_CONTEXT, feature_key
+from brainalign.models.kernels import speed_up
 from brainalign.models.loading import Network, load_network
 from brainalign.models.pooling import pooled_features
 from brainalign.models.position import count_masked_positions, remove_position
@@ -42,7 +43,7 @@ def extract(
     if settings.get("passage_context") and not stimuli.group:
         raise UserError("passage_context: the stimulus table has no `group` column.")
     try:
-        network = load_network(folder, settings, device)
+        network = load_network(folder, settings)
         reader = _prepare(network, rewritten, stimuli, settings)
         present = [reader.is_present(item) for item in range(len(stimuli.text))]
         quality = _check_input(network, reader, present, stimuli, settings)
@@ -53,6 +54,8 @@ def extract(
             raise UserError(
                 "Its weights do not fit on the GPU. Use a half `precision`, or `device: cpu`."
             ) from None
+        if device.type == "cpu" and settings["precision"] == "float32":
+            speed_up(network.module)
         file["present"] = present
         _run(
             network,
@@ -199,7 +202,7 @@ def _batch(longest_first: list[Reading], tokens: int) -> list[Reading]:
     length, padding, count = len(longest_first[0].ids), 0, 0
     for reading in longest_first[: max(tokens // length, 1)]:
         padding += length - len(reading.ids)
-        if padding > tokens // 16:
+        if padding > tokens // 64:
             break
         count += 1
     return longest_first[:count]

@@ -3,15 +3,13 @@
 import inspect
 import os
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import torch
 import transformers
-from torch import Tensor, nn
+from torch import Tensor
 
 from brainalign.aliases import Settings
-from brainalign.compute import linear
 from brainalign.errors import UserError, listing
 
 PROBE_LENGTH = 8
@@ -61,7 +59,7 @@ def difference(first: Tensor, second: Tensor) -> float:
     return float((first - second).abs().max() / first.abs().max().clamp_min(1e-30))
 
 
-def load_network(folder: str, settings: Settings, device: torch.device) -> Network:
+def load_network(folder: str, settings: Settings) -> Network:
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     if not os.path.isdir(folder):
@@ -81,8 +79,6 @@ def load_network(folder: str, settings: Settings, device: torch.device) -> Netwo
     network.module.eval().requires_grad_(False)
     network.module.config.use_cache = False
     _inspect(network)
-    if device.type == "cpu":
-        _speed_up(network.module)
     return network
 
 
@@ -134,15 +130,3 @@ def _inspect(network: Network) -> None:
         network.first_position = min(errors, key=errors.__getitem__)
         if errors[network.first_position] > 1e-4:
             raise UserError("It numbers its positions in a way that is not known here.")
-
-
-def _speed_up(module: nn.Module) -> None:
-    """The same arithmetic through faster kernels."""
-    for part in module.modules():
-        if type(part) is nn.Linear:
-            part.forward = partial(linear, weight=part.weight, bias=part.bias)  # type: ignore[method-assign]
-        elif type(part) is transformers.Conv1D:
-            part.weight.data = part.weight.data.T.contiguous().T
-            part.forward = partial(linear, weight=part.weight.T, bias=part.bias)
-        elif type(part) is transformers.activations.NewGELUActivation:
-            part.forward = partial(nn.functional.gelu, approximate="tanh")

@@ -1,0 +1,85 @@
+"""The GPU against the CPU. Skipped where there is none."""
+
+import shutil
+
+import numpy as np
+import pytest
+import torch
+
+from support.models import FAMILIES, WORDS, extracted, story
+from support.studies import assert_same_scores, narrative, run, sentences, study_of, table
+
+pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("position", ["intact", "removed"])
+def test_features(tiny, family, position):
+    options = {
+        "context": [3, 8],
+        "units": ["layer", "head", "attention"],
+        "punctuation": "padding_everything",
+    }
+    cpu, gpu = (
+        extracted(tiny(family), story(WORDS[:80]), position, device=name, **options)[0]
+        for name in ("cpu", "cuda")
+    )
+    for key in cpu:
+        np.testing.assert_allclose(
+            gpu[key] * 1.0, cpu[key] * 1.0, atol=1e-4 * np.abs(cpu[key]).max()
+        )
+
+
+def on_both(study):
+    found = []
+    for device in ("cpu", "auto"):
+        shutil.rmtree("results", ignore_errors=True)
+        run(study | {"device": device})
+        found.append(table())
+    return found
+
+
+@pytest.mark.parametrize("kind", ["sentences", "fixed", "narrative", "no pca"])
+def test_scores(here, tiny, capsys, kind):
+    dataset, rows = (
+        (sentences(), 120) if kind in ("sentences", "fixed") else (narrative((100, 100))[0], 200)
+    )
+    options = {
+        "fixed": {"alphas": [0.2], "units": ["layer", "head"]},
+        "no pca": {"components": "none"},
+    }.get(kind, {})
+    metrics = ["r", "r_partial", "r_pca", "accuracy"]
+    responses = {"a": np.random.default_rng(0).standard_normal((rows, 500))}
+    study = study_of(
+        dataset,
+        responses,
+        {"m": tiny("gpt2")},
+        metrics=metrics,
+        searchlight={"chunk": 5},
+        **options,
+    )
+    assert_same_scores(*on_both(study), tolerance=1e-4)
+    assert "Scored on cuda" in capsys.readouterr().out
+
+
+def test_work_shrinks_to_fit_the_memory(here, tiny, capsys):
+    rng = np.random.default_rng(0)
+    responses = {"a": rng.standard_normal((400, 20_000), np.float32)}
+    study = study_of(
+        narrative((200, 200), per_volume=8)[0],
+        responses,
+        {"m": tiny("bert")},
+        context=[30],
+        metrics=["r"],
+        baselines=False,
+    )
+    torch.cuda.empty_cache()
+    torch.cuda.set_per_process_memory_fraction(
+        4e8 / torch.cuda.get_device_properties(0).total_memory
+    )
+    try:
+        assert_same_scores(*on_both(study | {"batch_tokens": 1_000_000}), tolerance=1e-4)
+    finally:
+        torch.cuda.set_per_process_memory_fraction(1.0)
+    extraction, scoring = capsys.readouterr().out.split("Extracted on cuda")
+    assert "Out of GPU memory" in extraction and "Out of GPU memory" in scoring

@@ -1,0 +1,29 @@
+"""The same float32 arithmetic through faster CPU kernels."""
+
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+from transformers import Conv1D
+from transformers.activations import NewGELUActivation
+
+# Packing keeps a second copy of the weights, which only a small model can afford.
+_MOST_PACKED = 400_000_000
+
+
+def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """Through oneDNN, a fifth faster than torch's default on AMD. `weight` must be contiguous."""
+    return torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
+
+
+def speed_up(module: nn.Module) -> None:
+    if not torch.backends.mkldnn.is_available():
+        return
+    packed = sum(weight.numel() for weight in module.parameters()) <= _MOST_PACKED
+    for part in module.modules():
+        if type(part) is NewGELUActivation:
+            part.forward = partial(nn.functional.gelu, approximate="tanh")
+        elif type(part) is nn.Linear or (type(part) is Conv1D and packed):
+            weight = (part.weight.T if type(part) is Conv1D else part.weight).contiguous()
+            weight = torch.ops.mkldnn._reorder_linear_weight(weight, 1024) if packed else weight
+            part.forward = partial(linear, weight=weight, bias=part.bias)
