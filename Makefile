@@ -2,7 +2,7 @@ PYTHON ?= python3
 CORES ?= 2
 BIN := .venv/bin
 
-.PHONY: setup demo test test-slow lint bench
+.PHONY: setup demo test test-slow test-cluster lint bench
 
 setup: .venv/.installed
 
@@ -20,6 +20,9 @@ test: setup
 
 test-slow: setup
 	$(BIN)/pytest -n $(CORES) -m slow
+
+test-cluster: setup
+	$(BIN)/pytest -m cluster
 
 lint: setup
 	$(BIN)/ruff check .

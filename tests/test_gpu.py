@@ -70,6 +70,8 @@ def test_work_shrinks_to_fit_the_memory(here, tiny, capsys):
         responses,
         {"m": tiny("bert")},
         context=[30],
+        units=["layer", "attention"],
+        layers=[1],
         metrics=["r"],
         baselines=False,
     )

@@ -1,0 +1,165 @@
+"""Real models, and real recordings against the findings of an independent implementation."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+
+from brainalign.data.dataset import Stimuli
+from brainalign.inference.bootstrap import Bootstrap
+from brainalign.inference.terms import Terms
+from brainalign.layout import ROOT
+from brainalign.models.hub import fetch_model
+from brainalign.results.experiment import load_gathered
+from brainalign.study.schema import read_yaml
+from support.models import WORDS, extracted, plain, story
+from support.studies import means, run, snakemake, study_of, table
+
+pytestmark = pytest.mark.slow
+DISTILGPT2 = "distilbert/distilgpt2"
+
+
+def folder_of(source):
+    return fetch_model(source, None, False, True)["folder"]
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        DISTILGPT2,
+        "FacebookAI/roberta-base",
+        "albert/albert-base-v2",
+        "HuggingFaceTB/SmolLM2-135M-Instruct",
+    ],
+)
+def test_real_models_equal_plain_transformers(source):
+    words = ["Café", "12,000", *WORDS[28:42], *WORDS[55:62]]
+    arrays, meta = extracted(folder_of(source), story(words), context=[7], pooling="mean")
+    (model, tokenizer), depth = plain(folder_of(source)), meta["model"]["depth"]
+    for item in range(len(words)):
+        encoded = tokenizer(
+            " ".join(words[max(item - 6, 0) : item + 1]),
+            return_tensors="pt",
+            return_special_tokens_mask=True,
+        )
+        states = (
+            model(encoded["input_ids"])
+            .last_hidden_state[encoded["special_tokens_mask"] == 0]
+            .mean(0)
+            .numpy()
+        )
+        np.testing.assert_allclose(
+            arrays[f"layer/7/{depth}"][item, 0], states, atol=1e-4 * np.abs(states).max()
+        )
+    assert extracted(folder_of(source), story(words), "removed", "padding_everything", context=[3])[
+        1
+    ]["quality"]["marks hit"]
+
+
+def test_the_demo_recovers_its_planted_layers(here):
+    study = read_yaml(ROOT / "config/config.yaml")
+    for experiment in study["experiments"].values():
+        experiment |= {"position": ["intact"], "punctuation": ["original"]}
+    study["experiments"]["listening"]["context"] = [10]
+    run(study, "test_effects")
+    best = table("leaderboard").groupby("experiment").first()
+    assert best[["model", "layer"]].values.tolist() == [
+        ["distilgpt2", 4],
+        ["distilbert", 2],
+        ["distilgpt2", 4],
+    ]
+    assert table()["simulated"].all()
+
+
+def test_the_published_pereira_score(here, real_data):
+    source = real_data / "pereira-average/both-experiments.tsv"
+    stimuli, (model, tokenizer), features = (
+        pd.read_csv(source, sep="\t"),
+        plain(folder_of("openai-community/gpt2")),
+        [],
+    )
+    for text in stimuli["text"]:
+        words = [tokenizer(" " + word)["input_ids"] for word in text.split()]
+        states = model(
+            torch.tensor([[token for word in words for token in word]])
+        ).last_hidden_state[0]
+        features.append(
+            torch.stack([part.mean(0) for part in states.split([len(word) for word in words])[1:]])
+            .mean(0)
+            .numpy()
+        )
+    options = {
+        "alphas": [10.0**power for power in range(-6, 7)],
+        "metrics": ["r"],
+        "baselines": False,
+    }
+    dataset = {"kind": "sentences", "stimuli": str(source)}
+    snakemake(
+        study_of(
+            dataset,
+            {"mean": stimuli["response"].to_numpy()},
+            {"gpt2": np.array(features)},
+            **options,
+        ),
+        "tables",
+    )
+    assert means("metric == 'r'")["gpt2"] == pytest.approx(0.4086, abs=0.02)
+
+
+def test_word_count_explains_most_of_the_pereira_average(here, real_data):
+    folder = real_data / "pereira-average"
+    dataset = {
+        "kind": "sentences",
+        "stimuli": f"{folder}/stimuli.tsv",
+        "responses": f"{folder}/sub-{{subject}}.tsv",
+        "subjects": ["mean"],
+    }
+    models = {"distilgpt2": DISTILGPT2, "esm2": "facebook/esm2_t6_8M_UR50D"}
+    run(study_of(dataset, {}, models, protein_input="raw"), "write_report")
+    raw, partial = (
+        means(f"metric == '{metric}'", ["model", "layer"]).groupby("model").max()
+        for metric in ("r", "r_partial")
+    )
+    assert raw[["baseline_confounds", "distilgpt2", "esm2"]].tolist() == pytest.approx(
+        [0.54, 0.49, 0.53], abs=0.08
+    )
+    assert partial[["distilgpt2", "esm2"]].tolist() == pytest.approx([0.21, 0.11], abs=0.08)
+    assert "explain most of the raw score" in Path("results/report.html").read_text()
+
+
+@pytest.fixture
+def alice(here, real_data):
+    study = read_yaml(ROOT / "config/alice.yaml")
+    study["datasets"]["alice"]["folder"] = str(real_data / "alice")
+    return study | {
+        "experiments": {"e": {"dataset": "alice", "trim": [10, 0], "split": [], "metrics": ["r"]}}
+    }
+
+
+def test_alice_shows_depth_and_position(alice):
+    alice["experiments"]["e"] |= {"models": ["distilgpt2"], "position": ["intact", "removed"]}
+    stimuli = Stimuli.load(run(alice).stimuli["alice"].output)
+    assert stimuli.quality["share of words aligned with the transcript, run 1"] > 0.98
+    found = means("model == 'distilgpt2'", ["position", "layer"])
+    assert found["intact"].tolist() == pytest.approx(
+        [0.083, 0.086, 0.114, 0.121, 0.130, 0.128, 0.094], abs=0.03
+    )
+    assert found["removed"][4:].max() < 0.06
+    assert means("metric == 'r'")["baseline_confounds"] == pytest.approx(0.056, abs=0.02)
+
+
+def test_random_features_on_alice_are_not_told_apart(alice):
+    words = len(Stimuli.load(run(alice, "import_stimuli").stimuli["alice"].output).text)
+    np.save("random.npy", np.random.default_rng(0).standard_normal((400, words, 10), np.float32))
+    alice["models"] = {"random": {"features": "random.npy"}}
+    alice["experiments"]["e"] |= {"baselines": False, "ceiling": "none"}
+    run(alice)
+    terms = Terms(load_gathered("results/records/gathered.h5")[0][0])
+    sides = [[{"model": ["random"], "metric": "r", "layer": layer}] for layer in range(400)]
+    p = np.array(
+        [Bootstrap()(*terms.difference(*sides[start : start + 2])).p for start in range(0, 400, 2)]
+    )
+    print(f"rejected: {np.mean(p < 0.05):.1%}")
+    assert np.mean(p < 0.05) <= 0.08
