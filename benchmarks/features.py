@@ -5,11 +5,11 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-from measure import Case
 
 from brainalign.aliases import Array
 from brainalign.data.dataset import Stimuli
 from brainalign.layout import ROOT
+from measure import Case
 
 CONTEXTS = [4, 5, 10, 15, 20, 25, 30, 35, 40]
 STORY = [
@@ -50,20 +50,16 @@ def ours(source: str, count: int, scale: int, device: str) -> Callable[[], Array
     stimuli = Stimuli("narrative", _words(count), runs=["1"], run=[0] * count)
     settings = {
         **dict.fromkeys(("untrained", "trust_remote_code"), False),
-        **{
-            "model": source,
-            "source": source,
-            "position": "intact",
-            "punctuation": "original",
-            "precision": "float32",
-        },
-        **{
-            "context": CONTEXTS,
-            "units": ["layer"],
-            "mask_pad": True,
-            "protein_input": "letters",
-            "max_unknown_share": 1,
-        },
+        "model": source,
+        "source": source,
+        "position": "intact",
+        "punctuation": "original",
+        "precision": "float32",
+        "context": CONTEXTS,
+        "units": ["layer"],
+        "mask_pad": True,
+        "protein_input": "letters",
+        "max_unknown_share": 1,
         "pooling": dict.fromkeys(("encoder", "decoder"), "last_word"),
         "scenario": {"pad": [], "unk": [], "remove": [], "remove_other_punctuation": False},
     }
@@ -102,7 +98,7 @@ def plain(
 
     def work() -> Array:
         encoded = tokenizer([" ".join(window) for window in windows], return_offsets_mapping=True)
-        by_length, pooled = defaultdict(list), {}
+        by_length, pooled = defaultdict(list), dict[int, Array]()
         for index, ids in enumerate(encoded["input_ids"]):
             by_length[len(ids)].append(index)
         for length, indices in by_length.items():

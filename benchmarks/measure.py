@@ -72,7 +72,8 @@ def compare(case: Case, machine_rate: float) -> tuple[str, bool]:
         case.name,
         f"{ours.seconds:.3g} s, {ours.megabytes:,.0f} MB",
         name,
-        f"{peer.seconds * case.scale:.3g} s{f' (1/{case.scale:g} timed)' * (case.scale > 1)}, {peer.megabytes:,.0f} MB",
+        f"{peer.seconds * case.scale:.3g} s{f' (1/{case.scale:g} timed)' * (case.scale > 1)}, "
+        f"{peer.megabytes:,.0f} MB",
         f"{ratio:.1f}×",
         f"{case.target:g}×, {verdict}",
         f"{differing:.2%} beyond {case.tolerance:g}" if differing else f"within {errors.max():.0e}",

@@ -1,4 +1,4 @@
-"""Time brainalign beside its peers on the same simulated data and threads, and compare the answers."""
+"""Time brainalign beside its peers on the same data and threads, and compare the answers."""
 
 import argparse
 import os
@@ -47,10 +47,12 @@ def main() -> None:
     os.environ["HF_HUB_DISABLE_PROGRESS_BARS"] = "1"
     rate, agreed = isolated(matrix_product_rate, options.device), True
     print(
-        f"{options.device}, {options.threads} threads; matrix products run at {rate / 1e9:,.0f} GFLOP/s\n"
+        f"{options.device}, {options.threads} threads; matrix products run at "
+        f"{rate / 1e9:,.0f} GFLOP/s\n"
     )
     print(
-        "| Work | Ours | Fastest peer | Its time | Ratio | Target | Answers |\n|---|---|---|---|---|---|---|",
+        "| Work | Ours | Fastest peer | Its time | Ratio | Target | Answers "
+        "|\n|---|---|---|---|---|---|---|",
         flush=True,
     )
     with tempfile.TemporaryDirectory() as folder:

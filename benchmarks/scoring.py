@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-import peers
-from measure import Case
 
+import peers
 from brainalign.aliases import Array
 from brainalign.encoding.draws import draw_chunks, restrict, spheres
 from brainalign.encoding.folds import Split, contiguous, make_split
+from measure import Case
 
 WIDE = [10.0**power for power in range(-9, 10)]
 USUAL = [10.0**power for power in range(-2, 8)]
@@ -58,8 +58,9 @@ class Problem:
 def our_ridge(problem: Problem, device: str) -> Callable[[], Array]:
     import torch
 
-    from brainalign.encoding.crossval import Designs, Protocol, Subject, cross_validate
+    from brainalign.encoding.crossval import cross_validate
     from brainalign.encoding.fitting import Penalty
+    from brainalign.encoding.protocol import Designs, Protocol, Subject
 
     x, responses, splits = problem.data()
     penalty = Penalty(problem.alphas, problem.per_target, problem.validated)

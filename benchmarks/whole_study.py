@@ -10,14 +10,14 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import peers
-from measure import Case
-from scoring import WIDE, brain_neighbours
 
+import peers
 from brainalign.aliases import Array, Settings
 from brainalign.analysis.rows import VolumeRows
 from brainalign.data.dataset import Recording, Stimuli
 from brainalign.layout import SNAKEFILE
+from measure import Case
+from scoring import WIDE, brain_neighbours
 
 VOLUMES, WORDS, VOXELS, SUBJECTS = (
     [340, 352, 279, 380],
@@ -65,7 +65,7 @@ def write_study(folder: Path) -> None:
 
 def snakemake(folder: Path, target: str, threads: int) -> None:
     command = [
-        Path(sys.executable).with_name("snakemake"),
+        str(Path(sys.executable).with_name("snakemake")),
         target,
         "-s",
         SNAKEFILE,

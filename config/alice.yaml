@@ -12,6 +12,7 @@ experiments:
     dataset: alice
     context: [4, 10, 20]
     position: [intact, removed]
+    seeds: 2
     trim: [10, 0]
     metrics: [r, r_partial, brain_score, accuracy]
     split: []

@@ -316,9 +316,8 @@ def test_limits_are_enforced(reading, monkeypatch, what):
 
 
 def test_a_textgrid_gets_its_punctuation_from_the_transcript(here):
-    spoken = (
-        "SHE DID n't see the daisy chain sp um and said oh my what a day it was for us all".split()
-    )
+    said = "SHE DID n't see the daisy chain sp um and said oh my what a day it was for us all"
+    spoken = said.split()
     grid = textgrid.Textgrid()
     for name, labels in (("phones", ["x"] * len(spoken)), ("words", spoken)):
         grid.addTier(

@@ -40,6 +40,7 @@ def test_false_positives_with_a_shared_response_and_best_layers(here, subjects):
             first, second = ([{"model": [f"m{2 * pair + side}"], "metric": "r"}] for side in (0, 1))
             shares.append(Bootstrap()(*terms.difference(first, second)).p < 0.05)
             bias += [Bootstrap()(*terms.difference(side, [])).effect for side in (first, second)]
+    print(f"rejected: {np.mean(shares):.1%}; bias: {np.mean(bias):.4f}")
     assert len(shares) == 200 and np.mean(shares) <= 0.08
     # Picking the best of three on the test scores would add about 0.06.
     assert abs(np.mean(bias)) < 0.015

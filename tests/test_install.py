@@ -25,7 +25,7 @@ def call(*command):
 def test_an_installed_copy_runs_a_study_folder(here, monkeypatch, source):
     call(sys.executable, "-m", "venv", "--without-pip", "env")
     (packages,) = here.glob("env/lib/*/site-packages")
-    # The dependencies are lent. Their folder's own .pth files, which lead to the checkout, are not read.
+    # The dependencies are lent. Their folder's .pth files, which lead here, are not read.
     (packages / "lent.pth").write_text(sysconfig.get_path("purelib"))
     python, wanted = str(here / "env/bin/python"), f"git+{ROOT.as_uri()}"
     if source == "wheel":

@@ -9,10 +9,11 @@ from scipy import stats
 from sklearn.decomposition import PCA
 
 from brainalign.encoding import crossval
-from brainalign.encoding.crossval import Designs, Protocol, Subject, cross_validate
+from brainalign.encoding.crossval import cross_validate
 from brainalign.encoding.fisher import fisher_log10_p, log_p_of_r
 from brainalign.encoding.fitting import Fit, Penalty
 from brainalign.encoding.folds import contiguous, make_split
+from brainalign.encoding.protocol import Designs, Protocol, Subject
 from brainalign.encoding.ridge import make_ridge
 from brainalign.encoding.scaling import Scaler, Targets
 from support import oracles
@@ -199,13 +200,13 @@ def test_fisher_equals_scipy_and_does_not_underflow():
 def test_backing_off_changes_nothing(monkeypatch, per_target):
     x, y = problem(7, 60, 8, 30)
     cells = np.stack([np.roll(x, shift, axis=0) for shift in range(5)])
-    expected, real = scored(cells, y, USUAL, per_target)["r"], crossval._SubjectFold.score
+    expected, real = scored(cells, y, USUAL, per_target)["r"], crossval.SubjectFold.score
 
     def cramped(self, ridge, count, width):
         if count * width > 16:
             raise torch.OutOfMemoryError
         return real(self, ridge, count, width)
 
-    monkeypatch.setattr(crossval._SubjectFold, "score", cramped)
+    monkeypatch.setattr(crossval.SubjectFold, "score", cramped)
     for name, values in scored(cells, y, USUAL, per_target)["r"].items():
         np.testing.assert_allclose(values, expected[name], atol=1e-5)

@@ -206,7 +206,7 @@ def test_noise_scores_zero_with_voxel_selection_and_has_no_brain_score(here):
 
 
 def test_reliability_is_judged_without_the_scored_rows(here):
-    """Selection on all rows would pick voxels whose halves agree by chance, on the test rows too."""
+    """Selection on all rows would pick voxels whose test halves agree by chance."""
     rng = np.random.default_rng(0)
     run(
         study_of(

@@ -22,7 +22,8 @@ STUDY = """
 models:
   gpt2: {source: openai-community/gpt2, depth: 12}
 datasets:
-  d: {kind: sentences, stimuli: stimuli.tsv, responses: "sub-{subject}.npy", subjects: [010, 018, no]}
+  d: {kind: sentences, stimuli: stimuli.tsv, responses: "sub-{subject}.npy",
+      subjects: [010, 018, no]}
 experiments:
   e:
     dataset: d
@@ -133,7 +134,7 @@ def test_code_changes_reach_the_steps_that_use_it_and_all_after_them(here, monke
 
 
 @pytest.mark.parametrize(
-    ("name", "cells"), [("pereira", "5,400"), ("harry_potter", "21,240"), ("alice", "3,402")]
+    ("name", "cells"), [("pereira", "5,400"), ("harry_potter", "21,240"), ("alice", "4,536")]
 )
 def test_the_grid_of_each_shipped_study_needs_no_data(here, name, cells):
     text = describe(Plan(load_study([ROOT / f"config/{name}.yaml"])))

@@ -36,7 +36,7 @@ def ridge_predict(x, y, x_new, alpha):
 
 
 def validation_errors(x, y, edges, alphas):
-    """penalties × targets, less the Σy² that all penalties share and that would drown large ones."""
+    """penalties × targets, less the Σy² that all penalties share, which drowns large ones."""
     errors = np.zeros((len(alphas), y.shape[1]))
     for start, stop in zip(edges, edges[1:]):  # noqa: B905, RUF007
         rest = np.r_[0:start, stop : len(x)]
@@ -75,7 +75,7 @@ def cross_validated_r(design, y, splits, alphas, per_target, confounds=None, seg
 
 
 def searchlight(predicted, observed, draws, neighbours):
-    """draws × targets. Extended precision keeps tiny predictions from vanishing in the distances."""
+    """draws × targets. Extended precision keeps tiny predictions from vanishing."""
     predicted, observed = predicted.astype(np.longdouble), observed.astype(np.longdouble)
     outcomes = np.zeros((len(draws.right), len(neighbours)))
     for draw, (right, wrong) in enumerate(zip(draws.right, draws.wrong, strict=True)):

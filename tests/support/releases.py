@@ -1,4 +1,4 @@
-"""Files built to the documented layouts of the published datasets, and a server to fetch them from."""
+"""Files built to the documented layouts of the published datasets, and a server for them."""
 
 import http.server
 import tarfile
@@ -59,7 +59,7 @@ def pereira_text(count):
 
 
 def pereira_tar(folder, subject, layout="data", count=243, voxels=600, seed=0):
-    """Every tenth voxel is reliable in experiment 1, and voxel 1 is all zeros. Returns the responses."""
+    """Every tenth voxel is reliable in experiment 1, and voxel 1 is zeros. Returns responses."""
     rng, own = np.random.default_rng(seed), Path(folder) / "unpacked" / subject
     own.mkdir(parents=True)
     texts, passage = pereira_text(count)

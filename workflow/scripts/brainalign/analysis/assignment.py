@@ -46,8 +46,9 @@ class SentenceFolds:
             groups = 0 if self.group is None else self.group.max() + 1
             if self.group is None or groups < max(count, 3):
                 raise UserError(
-                    f"{where}: {count} folds of whole groups need at least {max(count, 3)} groups, but the "
-                    f"stimuli have {groups}. Lower `folds`, or check the `group` column."
+                    f"{where}: {count} folds of whole groups need at least {max(count, 3)} "
+                    f"groups, but the stimuli have {groups}. Lower `folds`, or check the `group` "
+                    "column."
                 )
             self.fold = whole_groups(self.group, count, rng)
         else:
@@ -56,8 +57,9 @@ class SentenceFolds:
         smallest = np.bincount(self.fold, minlength=max(count, 2)).min()
         if smallest < FEWEST_TEST_SENTENCES:
             raise UserError(
-                f"{where}: of {rows} sentences, a fold would hold {smallest}, but there must be two folds "
-                f"or more with at least {FEWEST_TEST_SENTENCES} each. Use fewer `folds` or more stimuli."
+                f"{where}: of {rows} sentences, a fold would hold {smallest}, but there must be "
+                f"two folds or more with at least {FEWEST_TEST_SENTENCES} each. Use fewer `folds` "
+                "or more stimuli."
             )
         check_not_in_two_folds(stimuli.text, self.fold.tolist(), where)
         together = np.arange(rows) // _BLOCK_SENTENCES if self.group is None else self.group
@@ -66,7 +68,7 @@ class SentenceFolds:
 
 def _joined_groups(stimuli: Stimuli) -> Array:
     """Groups that share a sentence count as one, so that it cannot lie in two folds."""
-    group, first = codes(stimuli.group or []), {}
+    group, first = codes(stimuli.group or []), dict[str, int]()
     for row, text in enumerate(stimuli.text):
         earlier = first.setdefault(sentence_key(text), row)
         if group[earlier] != group[row]:
@@ -102,7 +104,8 @@ class VolumeFolds:
         if self.scheme == "run":
             if runs < max(count, 2):
                 raise UserError(
-                    f"{where}: {max(count, 2)} folds of whole runs need as many runs, but there are {runs}."
+                    f"{where}: {max(count, 2)} folds of whole runs need as many runs, but "
+                    f"there are {runs}."
                 )
             self.fold = contiguous(runs, count)[self.run]
         else:
@@ -115,8 +118,9 @@ class VolumeFolds:
             )
         if (smallest := np.bincount(self.fold, minlength=count).min()) < FEWEST_TEST_VOLUMES:
             raise UserError(
-                f"{where}: the words span {len(self.run)} volumes, so one of {count} folds would hold {smallest}, "
-                f"but each needs {FEWEST_TEST_VOLUMES}. Use fewer `folds`, and check `tr`, `trim` and the onsets."
+                f"{where}: the words span {len(self.run)} volumes, so one of {count} folds would "
+                f"hold {smallest}, but each needs {FEWEST_TEST_VOLUMES}. Use fewer `folds`, and "
+                "check `tr`, `trim` and the onsets."
             )
         self.count, self.block = count, self.blocks(_BLOCK_SECONDS / stimuli.tr)
 
@@ -137,6 +141,5 @@ class VolumeFolds:
         run = np.repeat(np.arange(len(reach)), reach)
         volume = np.concatenate([np.arange(end) for end in reach])
         own = (self.fold[self.places(run, volume)] == fold) & (volume >= self.first)
-        return np.isin(self.timeline.word_slots, self.timeline.sources(run[own], volume[own])).any(
-            axis=1
-        )
+        feeds = np.isin(self.timeline.word_slots, self.timeline.sources(run[own], volume[own]))
+        return feeds.sum(axis=1) > 0

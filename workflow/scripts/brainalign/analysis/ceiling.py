@@ -11,8 +11,9 @@ from brainalign.analysis.rows import Rows, rows_of
 from brainalign.analysis.scoring import penalty_of
 from brainalign.analysis.selecting import Selection, select
 from brainalign.data.dataset import Recording, Stimuli
-from brainalign.encoding.crossval import Designs, Protocol, Subject, cross_validate
+from brainalign.encoding.crossval import cross_validate
 from brainalign.encoding.fitting import Correlation
+from brainalign.encoding.protocol import Designs, Protocol, Subject
 from brainalign.encoding.scaling import Scaler, Targets
 from brainalign.encoding.tally import Tally
 from brainalign.errors import UserError
@@ -45,7 +46,8 @@ def ceilings(
             ].tallies["r"]
         elif selection.halves is None:
             raise UserError(
-                f"{place_of(settings)}.ceiling: subject {recording.subject} has no repeats of every stimulus."
+                f"{place_of(settings)}.ceiling: subject {recording.subject} has no repeats of "
+                "every stimulus."
             )
         else:
             tally = _split_half(selection.halves, selection, rows, device)

@@ -25,8 +25,8 @@ def item_confounds(stimuli: Stimuli, settings: Settings) -> Array:
     for name in settings["confounds"]:
         if column_key(name) not in stimuli.columns:
             raise UserError(
-                f"{place_of(settings)}.confounds: the stimuli have no column '{name}' with a number in "
-                f"every row. {suggestion(name, stimuli.columns)}"
+                f"{place_of(settings)}.confounds: the stimuli have no column '{name}' with a "
+                f"number in every row. {suggestion(name, stimuli.columns)}"
             )
         columns.append(stimuli.columns[column_key(name)])
     return np.array(columns, float).T

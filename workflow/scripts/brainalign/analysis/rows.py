@@ -62,8 +62,10 @@ class Rows(ABC):
             draws = draw_chunks(time, options["draws"], chunk, consecutive, rng)
             if draws is None:
                 raise UserError(
-                    f"{place_of(self.settings)}: accuracy needs two chunks of {chunk} consecutive rows in every fold, "
-                    f"which the {len(split.test)} rows of fold {split.fold + 1} do not hold. Use fewer `folds` or a shorter `searchlight.chunk`."
+                    f"{place_of(self.settings)}: accuracy needs two chunks of {chunk} consecutive "
+                    f"rows in every fold, which the {len(split.test)} rows of fold "
+                    f"{split.fold + 1} do not hold. Use fewer `folds` or a shorter "
+                    "`searchlight.chunk`."
                 )
             found[split.fold] = draws, block[split.test][draws.right[:, chunk // 2]]
         return found
@@ -136,9 +138,10 @@ class VolumeRows(Rows):
         fewest = min((min(len(split.train), len(split.test)) for split in self.splits), default=0)
         if fewest < FEWEST_TEST_VOLUMES:
             raise UserError(
-                f"{place_of(settings)}: subject {recording.subject} has {len(self.kept)} volumes in {len(self.splits)} "
-                f"folds, which leaves {fewest} to train or test on, but {FEWEST_TEST_VOLUMES} are needed. "
-                "Check `trim`, `gap` and `folds`; with folds by run, a subject needs two runs."
+                f"{place_of(settings)}: subject {recording.subject} has {len(self.kept)} volumes "
+                f"in {len(self.splits)} folds, which leaves {fewest} to train or test on, but "
+                f"{FEWEST_TEST_VOLUMES} are needed. Check `trim`, `gap` and `folds`; with folds "
+                "by run, a subject needs two runs."
             )
         rates = [self.folds.timeline.rate(column) for column in item_confounds(stimuli, settings).T]
         self.confounds = self.design(np.column_stack(rates))

@@ -11,9 +11,10 @@ from brainalign.aliases import Array, Settings
 from brainalign.analysis.rows import Rows, rows_of
 from brainalign.analysis.selecting import select
 from brainalign.data.dataset import Recording, Stimuli
-from brainalign.encoding.crossval import Designs, Protocol, Subject, cross_validate
+from brainalign.encoding.crossval import cross_validate
 from brainalign.encoding.draws import restrict, spheres
 from brainalign.encoding.fitting import Penalty
+from brainalign.encoding.protocol import Designs, Protocol, Subject
 from brainalign.limits import LIMITS, check_limit
 from brainalign.models.features import NO_CONTEXT, feature_key, stored_arrays
 from brainalign.progress import progress
@@ -88,7 +89,8 @@ def _panels(
         rows = rows_of(stimuli, recording, settings)
         member = _member(recording, rows, settings)
         del recording
-        size = member.subject.responses.size + np.size(member.subject.whole_brain)  # type: ignore[arg-type]
+        kept = member.subject.responses, member.subject.whole_brain
+        size = sum(values.size for values in kept if values is not None)
         if shared and (held + size > _PANEL_VALUES or not np.array_equal(shared.time, rows.time)):
             yield shared, panel
             panel, held = [], 0

@@ -48,8 +48,9 @@ def select(recording: Recording, rows: Rows, settings: Settings) -> Selection:
         targets, share = targets[most_reliable(recording.reliability[targets], share)], 1
     elif share < 1 and recording.halves is None:
         raise UserError(
-            f"{where}.top_share: subject {recording.subject} has no reliability to rank targets by. That takes "
-            "repeats of every stimulus or, in the Pereira release, the three files of experiment 1."
+            f"{where}.top_share: subject {recording.subject} has no reliability to rank targets "
+            "by. That takes repeats of every stimulus or, in the Pereira release, the three "
+            "files of experiment 1."
         )
 
     def prepared(values: Array) -> Array:

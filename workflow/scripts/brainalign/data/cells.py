@@ -107,7 +107,7 @@ def _splitter(lines: list[str], separator: str, path: str) -> Callable[[str], li
 
 
 def _program_quoted(lines: list[str], separator: str, well_formed: Callable[[str], object]) -> bool:
-    """With tabs or one column nothing needs quotes, so it takes a sign that a program added them."""
+    """With tabs or one column nothing needs quotes, so look for a sign of a program."""
     if not any('"' in line for line in lines) or not all(map(well_formed, lines)):
         return False
     cells = [cell for line in lines for cell in line.split(separator)]

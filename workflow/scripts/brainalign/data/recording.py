@@ -40,9 +40,15 @@ def _check_covers_words(values: Array, stimuli: Stimuli, label: str, path: str) 
             f"With its {values.shape[1]} columns it looks transposed: save it as volumes × targets."
         )
     elif last > duration:
-        advice = "Onsets past the run's end: check `tr`, and that they count seconds from this run's first volume."
+        advice = (
+            "Onsets past the run's end: check `tr`, and that they count seconds from this run's "
+            "first volume."
+        )
     else:
-        advice = "Check `tr`, that onsets are in seconds and that rows are volumes; or cut the silent end off."
+        advice = (
+            "Check `tr`, that onsets are in seconds and that rows are volumes; or cut the silent "
+            "end off."
+        )
     raise UserError(
         f"{path}: run {label} has {len(values)} volumes, or {duration:g} s at a TR of "
         f"{stimuli.tr:g} s, but its last word begins at {last:g} s. {advice}"
@@ -67,8 +73,8 @@ def finish_recording(recording: Recording, where: str) -> None:
         empty = np.flatnonzero(~np.isfinite(values).any(axis=1)) + 1
         cause = f" Rows {listing(empty)} hold no number at all." if len(empty) else ""
         raise UserError(
-            f"Subject {recording.subject} has no usable target: all {count} in {where} are constant "
-            f"or not finite.{cause} Mend the file, or take the subject out of `subjects`."
+            f"Subject {recording.subject} has no usable target: all {count} in {where} are "
+            f"constant or not finite.{cause} Mend the file, or take the subject out of `subjects`."
         )
     kept = np.flatnonzero(usable)
     renumbered = np.where(usable, np.cumsum(usable) - 1, -1)

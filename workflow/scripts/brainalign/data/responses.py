@@ -28,7 +28,7 @@ def read_recording(settings: Settings, stimuli: Stimuli, clean: Cleaner | None =
         raise UserError(
             f"`{unused[0]}` applies only to NIfTI responses, not to {files[0]['path']}."
         )
-    matrices = []
+    matrices: list[Matrix] = []
     for file in files:
         matrix = Matrix(grid.read(file["path"])) if grid else read_matrix(file["path"])
         if clean:
@@ -42,7 +42,8 @@ def read_recording(settings: Settings, stimuli: Stimuli, clean: Cleaner | None =
     if names := settings.get("column_names", matrices[0].names):
         if len(names) != count:
             raise UserError(
-                f"`column_names` has {len(names)} names, but {path['responses']} has {count} columns."
+                f"`column_names` has {len(names)} names, but {path['responses']} has {count} "
+                "columns."
             )
         recording.target_names = names
         recording.regions = {name: np.array([column]) for column, name in enumerate(names)}
@@ -76,7 +77,8 @@ def _like(matrix: Matrix, first: Matrix, path: str) -> Matrix:
     ):
         raise UserError(
             f"{path} has other columns than the subject's first file: its shape is "
-            f"{matrix.values.shape} against {first.values.shape}. Each must be rows × targets. Is one transposed?"
+            f"{matrix.values.shape} against {first.values.shape}. Each must be rows × targets. Is "
+            "one transposed?"
         )
     if matrix.names and first.names and matrix.names != first.names:
         order = [matrix.names.index(name) for name in first.names]
@@ -124,7 +126,8 @@ def _sentences(
             if unknown := [name for name in ids or [] if name not in places]:
                 source = "'id' column" if stimuli.ids else "row numbers, as it has no 'id' column"
                 raise UserError(
-                    f"{path}: the ids {listing(unknown)} are not among the stimulus table's {source}."
+                    f"{path}: the ids {listing(unknown)} are not among the stimulus table's "
+                    f"{source}."
                 )
             for row, place in enumerate(
                 range(count) if ids is None else map(places.__getitem__, ids)
@@ -154,8 +157,9 @@ def _narrative(
             elif lengths:
                 if (len(lengths), sum(lengths)) != (len(stimuli.runs), len(values)):
                     raise UserError(
-                        f"`run_volumes` gives {len(lengths)} runs of {sum(lengths)} volumes in all, but "
-                        f"the stimuli have {len(stimuli.runs)} runs and {path} has {len(values)} rows."
+                        f"`run_volumes` gives {len(lengths)} runs of {sum(lengths)} volumes in "
+                        f"all, but the stimuli have {len(stimuli.runs)} runs and {path} has "
+                        f"{len(values)} rows."
                     )
                 parts = dict(
                     zip(stimuli.runs, np.split(values, np.cumsum(lengths)[:-1]), strict=True)
@@ -174,7 +178,8 @@ def _narrative(
     for label in repeats:
         if label not in stimuli.runs:
             raise UserError(
-                f"{paths[label]} is run {label}, but the stimuli have the runs {listing(stimuli.runs)}."
+                f"{paths[label]} is run {label}, but the stimuli have the runs "
+                f"{listing(stimuli.runs)}."
             )
         if len({len(values) for values in repeats[label]}) > 1:
             raise UserError(

@@ -133,8 +133,9 @@ def _check_timing(stimuli: Stimuli, where: str) -> None:
     steps, same_run = np.diff(onset), np.diff(run) == 0
     for word in np.flatnonzero((np.diff(run) < 0) | (same_run & (steps < 0)))[:1] + 1:
         raise UserError(
-            f"{where}: word {word + 1}, {stimuli.text[word]!r} at {onset[word]:g} s, is out of order. "
-            "List the words run by run in order of onset; several runs need a `run` column."
+            f"{where}: word {word + 1}, {stimuli.text[word]!r} at {onset[word]:g} s, is out of "
+            "order. List the words run by run in order of onset; several runs need a `run` "
+            "column."
         )
     gaps = steps[same_run & (steps > 0)]
     if len(gaps) and np.median(gaps) > _LONGEST_TYPICAL_GAP:
@@ -153,8 +154,10 @@ def _check_timing(stimuli: Stimuli, where: str) -> None:
         words = tuple(stimuli.text[word] for word in np.flatnonzero(run == index))
         if stories.setdefault(words, label) != label:
             raise UserError(
-                f"{where}: runs {stories[words]} and {label} hold the same words, so a model would "
-                "be tested on the story that it was trained on. Keep one, or give them as {repeat}s."
+                f"{where}: runs {stories[words]} and {label} hold the same words, so a model "
+                "would "
+                "be tested on the story that it was trained on. Keep one, or give them as "
+                "{repeat}s."
             )
 
 

@@ -1,75 +1,21 @@
 """Cross-validated scores of many designs on the subjects who share their rows."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
 
 import numpy as np
 import torch
-from torch import Tensor
 
-from brainalign.aliases import Array
 from brainalign.compute import backing_off
-from brainalign.encoding.draws import Draws, restrict
-from brainalign.encoding.fitting import Correlation, Fit, Penalty
 from brainalign.encoding.folds import Split
-from brainalign.encoding.ridge import Ridge, has_few_features
-from brainalign.encoding.scaling import Scaler, Targets
+from brainalign.encoding.protocol import Designs, Protocol, Scores, Subject
+from brainalign.encoding.ridge import has_few_features
+from brainalign.encoding.scaling import Scaler
+from brainalign.encoding.subject_fold import SubjectFold
 from brainalign.encoding.tally import Tally
 
 # The values in one block of predictions: what fits a CPU's cache, or keeps a GPU busy.
 _BLOCK_VALUES = {"cpu": 1 << 20, "cuda": 1 << 27}
 _BATCH_BYTES = {"cpu": 3e7, "cuda": 4e9}
-
-
-@dataclass
-class Subject:
-    """`responses` is rows × targets. `selected` gives the targets that a fold scores."""
-
-    responses: Array
-    regions: list[Array] = field(default_factory=list)
-    selected: Callable[[Split], Array] | None = None
-    neighbours: Array | None = None
-    # What the principal components are taken from, if not from the selected targets.
-    whole_brain: Array | None = None
-
-
-@dataclass
-class Designs:
-    """`load(fold, cells)` gives cells × rows × features. All cells have one width."""
-
-    count: int
-    width: int
-    load: Callable[[int, slice], Array]
-
-
-@dataclass
-class Protocol:
-    splits: list[Split]
-    penalty: Penalty
-    metrics: list[str]
-    # The block of each row.
-    block: Array
-    confounds: Array | None = None
-    components: int = 50
-    # Per fold: the searchlight's draws, and the block of each.
-    draws: dict[int, tuple[Draws, Array]] = field(default_factory=dict)
-    keep_maps: bool = True
-
-
-@dataclass
-class Scores:
-    tallies: dict[str, Tally]
-    # cells × folds
-    fisher: Array
-    variance_kept: list[float] = field(default_factory=list)
-
-    def arrays(self, metrics: list[str]) -> dict[str, dict[str, Array]]:
-        arrays = {metric: tally.arrays() for metric, tally in self.tallies.items()}
-        if "r_components" in metrics:  # Components belong to no region or target.
-            arrays["r_components"] = {"regions": arrays["r_components"]["regions"][:, :1]}
-        if "fisher_log10_p" in metrics:
-            arrays["fisher_log10_p"] = {"regions": np.median(self.fisher, axis=1, keepdims=True)}
-        return {metric: arrays[metric] for metric in metrics}
 
 
 def cross_validate(
@@ -100,7 +46,7 @@ def cross_validate(
         for suffix in suffixes:
             scaler = Scaler(split, protocol.confounds if suffix else None, device)
             folds_of = [
-                _SubjectFold(subject, own, protocol, place, suffix, scaler)
+                SubjectFold(subject, own, protocol, place, suffix, scaler)
                 for subject, own in zip(subjects, scores, strict=True)
             ]
             first = 0
@@ -114,7 +60,7 @@ def cross_validate(
 def _score_group(
     group: Designs,
     first: int,
-    subjects: list["_SubjectFold"],
+    subjects: list[SubjectFold],
     protocol: Protocol,
     split: Split,
     scaler: Scaler,
@@ -154,115 +100,3 @@ def _score_group(
             subject.tally(slice(first + start, first + start + count), result)
         start += count
         advance(count)
-
-
-class _SubjectFold:
-    """One subject in one fold, with the responses raw or freed of the confounds."""
-
-    def __init__(
-        self,
-        subject: Subject,
-        scores: Scores,
-        protocol: Protocol,
-        place: int,
-        suffix: str,
-        scaler: Scaler,
-    ) -> None:
-        self.scores, self.protocol, self.place, self.split = (
-            scores,
-            protocol,
-            place,
-            protocol.splits[place],
-        )
-        responses = subject.responses
-        self.selected = np.arange(responses.shape[1])
-        if subject.selected:
-            self.selected = subject.selected(self.split)
-            responses = responses[:, self.selected]
-        self.targets = Targets(*scaler(torch.as_tensor(responses)))
-        self.tallies = {
-            name: scores.tallies[name + suffix]
-            for name in ("r", "r_pca", "r_components", "accuracy")
-            if name + suffix in scores.tallies
-        }
-        self.wants_fisher = not suffix and "fisher_log10_p" in protocol.metrics
-        for name, tally in self.tallies.items():
-            block = (
-                protocol.draws[self.split.fold][1]
-                if name == "accuracy"
-                else protocol.block[self.split.test]
-            )
-            tally.begin_fold(place, self.split.fold, self.selected, block)
-        if "accuracy" in self.tallies:
-            alone = np.arange(subject.responses.shape[1])[:, None]
-            self.neighbours = restrict(
-                alone if subject.neighbours is None else subject.neighbours, self.selected
-            )
-        if {"r_pca", "r_components"} & set(self.tallies):
-            source = (
-                self.targets
-                if subject.whole_brain is None
-                else Targets(*scaler(torch.as_tensor(subject.whole_brain)))
-            )
-            self.components, kept = source.components(protocol.components)
-            train = self.components.train
-            self.loadings = (train / train.square().sum(dim=0)).T @ self.targets.train
-            scores.variance_kept += [] if suffix else [kept]
-
-    def score(self, ridge: Ridge | Tensor, cells: int, width: int) -> dict[str, tuple]:
-        """Per metric: values by target, values by row or draw, and the fit behind them."""
-        results: dict[str, tuple] = {}
-        if {"r", "accuracy"} & set(self.tallies):
-            fit, r = (
-                Fit(ridge, cells, self.targets, self.protocol.penalty, width),
-                Correlation(cells, self.targets),
-            )
-            whole = (
-                torch.empty((cells, *self.targets.test.shape))
-                if "accuracy" in self.tallies
-                else None
-            )
-            for block, predictions in fit:
-                if whole is not None:
-                    whole[:, :, block] = predictions
-                r.add(block, predictions)
-            results["r"] = (r.by_target, r.by_row(), fit)
-            if whole is not None:
-                results["accuracy"] = (*self._accuracy(whole), fit)
-        if {"r_pca", "r_components"} & set(self.tallies):
-            fit = Fit(ridge, cells, self.components, self.protocol.penalty, width)
-            predictions = torch.cat([predictions for _, predictions in fit], dim=-1)
-            r, own = Correlation(cells, self.targets), Correlation(cells, self.components)
-            for start in range(0, len(self.selected), width):
-                r.add(
-                    slice(start, start + width),
-                    predictions @ self.loadings[:, start : start + width],
-                )
-            own.add(slice(None), predictions)
-            results["r_pca"] = (r.by_target, r.by_row(), fit)
-            mean = own.by_target.mean(dim=1, keepdim=True)
-            results["r_components"] = (mean.expand_as(r.by_target), own.by_row(), fit)
-        return results
-
-    def _accuracy(self, predictions: Tensor) -> tuple[Tensor, Tensor]:
-        from brainalign.encoding.searchlight import searchlight
-
-        observed, draws = self.targets.test.cpu().numpy(), self.protocol.draws[self.split.fold][0]
-        found = [
-            searchlight(cell, observed, draws, self.neighbours) for cell in predictions.numpy()
-        ]
-        by_target, by_draw = (torch.as_tensor(np.stack(part)) for part in zip(*found, strict=True))
-        return by_target, by_draw
-
-    def tally(self, cells: slice, results: dict[str, tuple]) -> None:
-        for name, tally in self.tallies.items():
-            by_target, by_item, fit = results[name]
-            tally.add(cells, by_target.cpu().numpy(), by_item.cpu().numpy())
-            tally.inner[cells, self.place] = fit.inner_score().cpu().numpy()
-            tally.edges[cells, self.place] = fit.edge_shares().cpu().numpy()
-        if self.wants_fisher:
-            from brainalign.encoding.fisher import fisher_log10_p
-
-            self.scores.fisher[cells, self.place] = fisher_log10_p(
-                results["r"][0].cpu().numpy(), len(self.split.test)
-            )

@@ -19,7 +19,7 @@ def log_p_of_r(r: Array, rows: int) -> Array:
 
 
 def fisher_log10_p(r: Array, rows: int) -> Array:
-    """cells × targets to one value per cell. With 2v degrees of freedom the tail is a Poisson sum."""
+    """cells × targets to cells. For even degrees of freedom the tail is a Poisson sum."""
     half = np.maximum(-log_p_of_r(r, rows).sum(axis=1), 1e-300)
     terms = np.arange(r.shape[1])
     log_tail = logsumexp(terms * np.log(half)[:, None] - gammaln(terms + 1), axis=1) - half

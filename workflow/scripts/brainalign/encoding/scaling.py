@@ -90,7 +90,7 @@ class Targets:
         return (vectors * values.clamp_min(0).sqrt()).float()
 
     def components(self, count: int) -> tuple["Targets", float]:
-        """Scores on the leading principal components of the training rows, and the variance kept."""
+        """Scores on the training rows' leading principal components, and the variance kept."""
         values, vectors = torch.linalg.eigh(self.gram)
         kept = (values > DUST * values[-1]).nonzero()[:, 0].flip(0)[:count]
         lengths, vectors = values[kept].sqrt(), vectors[:, kept]

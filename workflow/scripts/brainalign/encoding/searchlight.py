@@ -119,7 +119,7 @@ def _votes(margins: Array, neighbours: Array) -> tuple[Array, Array]:
                     for k in range(_SLOTS):
                         added += own[others[k], lane]
                     total[lane] = added
-            votes = 0
+            votes = np.int64(0)
             for lane in range(_LANES):
                 vote = np.int32(total[lane] < 0) - np.int32(total[lane] > 0)
                 by_draw[group, lane] += vote

@@ -48,7 +48,7 @@ class Tally:
             self._blocks[number][cells] = values
 
     def arrays(self) -> dict[str, Array]:
-        """`regions` begins with all targets. `blocks` weighted by `weights` add up to that column."""
+        """`regions` begins with all targets, which is what `blocks @ weights` gives too."""
         counts = np.isfinite(self._by_region).sum(axis=1)
         numbers = sorted(self._blocks)
         arrays = {

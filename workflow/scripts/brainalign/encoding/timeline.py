@@ -12,7 +12,7 @@ _LOBES = 3
 
 
 class Timeline:
-    """Every volume that a word can reach has a slot. One last slot, always empty, is for the rest."""
+    """Every volume that a word can reach has a slot. A last, empty one is for the rest."""
 
     def __init__(
         self, run: Array, onset: Array, tr: float, delays: list[int], resampling: str

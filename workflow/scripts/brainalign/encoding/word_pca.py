@@ -1,4 +1,4 @@
-"""Principal components of word features, fitted anew for each fold at little more than one's cost."""
+"""Principal components of word features, fitted anew for each fold."""
 
 from collections.abc import Iterator
 

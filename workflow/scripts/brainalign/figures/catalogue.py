@@ -22,7 +22,8 @@ def figures_of(
     yield (
         "leaderboard",
         comparisons.leaderboard_plot(leaders, style),
-        "Each model at the layer and context chosen on training rows, with its interval over subjects and blocks of stimuli.",
+        "Each model at the layer and context chosen on training rows, with its interval over "
+        "subjects and blocks of stimuli.",
     )
     if all(row["class"] == "baseline" for row in leaders):
         return
@@ -36,8 +37,9 @@ def figures_of(
         yield (
             "brain",
             glass_brains(shown),
-            "The leading models' r and its contrasts, as the mean over subjects at the layer chosen most often. A glass brain "
-            "shows the most extreme voxel along each line of sight. Descriptive: nothing is tested here.",
+            "The leading models' r and its contrasts, as the mean over subjects at the layer "
+            "chosen most often. A glass brain shows the most extreme voxel along each line of "
+            "sight. Descriptive: nothing is tested here.",
         )
 
 
@@ -127,7 +129,8 @@ def _reading(results: Results, leaders: list[Settings], style: Style) -> Drawn:
         yield (
             "punctuation_by_cell",
             heatmaps.scenario_maps(differences, metric),
-            f"Each scenario minus the original, by layer and length. At a dot the uncorrected {interval}, excludes zero.",
+            "Each scenario minus the original, by layer and length. At a dot the uncorrected "
+            f"{interval}, excludes zero.",
         )
 
 
@@ -146,7 +149,8 @@ def _regions(results: Results, leaders: list[Settings]) -> Drawn:
     yield (
         "regions",
         heatmaps.labelled_matrix(matrix, LABELS["r"], "model"),
-        f"Mean r by region, at each model's most often chosen layer and averaged over any context lengths.{most}",
+        "Mean r by region, at each model's most often chosen layer and averaged over any "
+        f"context lengths.{most}",
     )
     if "regions" in results.settings or results.settings["top_share"] < 1:
         sizes = pd.DataFrame(results.region_sizes).fillna(0)
@@ -165,7 +169,8 @@ def _heads(results: Results, style: Style) -> Drawn:
     yield (
         "units",
         comparisons.by_category(table.iloc[order.argsort(kind="stable")], "model", "unit", style),
-        "Layer states, head outputs and attention weights: r averaged over layers and heads. Each dot is a subject.",
+        "Layer states, head outputs and attention weights: r averaged over layers and heads. "
+        "Each dot is a subject.",
     )
     heads = heads[
         heads["punctuation"]
@@ -195,7 +200,8 @@ def _heads(results: Results, style: Style) -> Drawn:
             heatmaps.labelled_matrix(
                 by_region.groupby(level=0).mean().T, "mean r of the heads", "model"
             ),
-            "The heads' r by region, averaged over heads and subjects. heads.tsv has every head in every region.",
+            "The heads' r by region, averaged over heads and subjects. heads.tsv has every "
+            "head in every region.",
         )
 
 

@@ -18,7 +18,7 @@ def leaderboard_plot(leaders: list[Settings], style: Style) -> Figure:
     axes = figure.subplots(1, len(metrics), sharey=True, squeeze=False)[0]
     for axis, metric in zip(axes, metrics, strict=True):
         for place, row in enumerate(leaders):
-            look = style.model(row["model"]) | {"label": None, "markersize": 5}
+            look: Settings = style.model(row["model"]) | {"label": None, "markersize": 5}
             axis.hlines(place, row[f"{metric}_low"], row[f"{metric}_high"], look["color"])
             axis.plot(row[metric], place, **look)
         axis.set_xlabel(LABELS[metric])
@@ -51,7 +51,8 @@ def by_category(table: pd.DataFrame, panel: str, category: str, style: Style) ->
             )
             axis.bar(centre, values.mean(), step * 0.9, color=look["color"], alpha=0.3)
             spread = np.linspace(-0.3, 0.3, len(values) + 2)[1:-1] * step
-            axis.plot(centre + spread, values, linestyle="none", **look | {"markersize": 2.5})
+            look["markersize"] = 2.5
+            axis.plot(centre + spread, values, linestyle="none", **look)
         axis.set_xticks(range(len(categories)), categories)
     reference_lines(axes, table, 0)
     legend(figure)

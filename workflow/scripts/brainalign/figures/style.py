@@ -127,7 +127,9 @@ def reference_lines(
     axes: Sequence[Axes], table: pd.DataFrame, chance: float, vertical: bool = False
 ) -> None:
     """Chance, and the baselines among the rows of `table`."""
-    lines = [(chance, {"label": "chance", "color": "0.75", "linewidth": 0.8})]
+    lines: list[tuple[float, Settings]] = [
+        (chance, {"label": "chance", "color": "0.75", "linewidth": 0.8})
+    ]
     for model, (label, dashes) in _BASELINES.items():
         if len(own := table.loc[table["model"] == model, "value"]):
             lines.append(
@@ -138,15 +140,15 @@ def reference_lines(
             )
     for axis in axes:
         for value, look in lines:
-            (axis.axvline if vertical else axis.axhline)(value, zorder=1, **look)  # type: ignore[arg-type]
+            (axis.axvline if vertical else axis.axhline)(value, zorder=1, **look)
 
 
 def legend(figure: Figure) -> None:
-    entries = {line.get_label(): line for axis in figure.axes for line in axis.get_lines()}
+    lines = {str(line.get_label()): line for axis in figure.axes for line in axis.get_lines()}
     entries = {
-        str(label): line
-        for label, line in entries.items()
-        if not str(label).startswith(("_child", "_nolegend"))
+        label: line
+        for label, line in lines.items()
+        if not label.startswith(("_child", "_nolegend"))
     }
     characters = max(map(len, entries), default=1) + 8
     columns = max(1, min(len(entries), int(figure.get_figwidth() * 14 / characters)))

@@ -12,8 +12,8 @@ def rdm_points(values: Array, order: str, components: int) -> Array:
     """The rows as principal-component scores, treated as the study's `rdm` option says."""
     if order == "pca_then_zscore" and 2 * components > len(values):
         raise UserError(
-            f"geometry.rdm_components: z-scoring {components} components of {len(values)} rows would "
-            f"make all distances nearly equal. Use at most {len(values) // 2}."
+            f"geometry.rdm_components: z-scoring {components} components of {len(values)} rows "
+            f"would make all distances nearly equal. Use at most {len(values) // 2}."
         )
     if order == "zscore_then_pca":
         spread = values.std(axis=0, dtype=float)

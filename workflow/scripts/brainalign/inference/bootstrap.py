@@ -25,7 +25,7 @@ class Bootstrap:
     seed: int = 0
 
     def __call__(self, values: Array, weights: Array, subjects_paired: bool = False) -> Estimate:
-        """values: seeds × subjects × blocks. weights: subjects × blocks, 0 where a block is missing.
+        """values: seeds × subjects × blocks. weights: subjects × blocks, 0 for a missing block.
 
         The bootstrap gives the standard error. With a handful of subjects its quantiles are too
         narrow, so the interval takes t with Satterthwaite's degrees of freedom instead.
@@ -39,7 +39,7 @@ class Bootstrap:
         joint = _variance(values, weights, *draws)
         alone = np.array(
             [
-                _variance(values, weights, *once[:axis], draws[axis], *once[axis + 1 :])
+                _variance(values, weights, *[*once[:axis], draws[axis], *once[axis + 1 :]])
                 for axis in range(3)
             ]
         )
@@ -53,7 +53,7 @@ class Bootstrap:
             return Estimate(effect, np.nan, np.nan, np.nan, by_subject)
         if parts.sum() < 1e-24:
             return Estimate(effect, effect, effect, float(abs(effect) < 1e-12), by_subject)
-        error = np.sqrt(parts.sum() + interaction)
+        error = np.sqrt(parts.sum())
         degrees = parts.sum() ** 2 / (parts**2 / freedom).sum()
         reach = float(stdtrit(degrees, 1 - self.level / 2) * error)
         return Estimate(

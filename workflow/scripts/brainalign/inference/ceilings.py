@@ -24,7 +24,7 @@ def given_ceiling(experiment: Settings, regions: list[str]) -> list[Settings]:
 
 
 def estimated_ceiling(estimates: Results, bootstrap: Bootstrap) -> list[Settings]:
-    """`estimates` has one cell. Means over subjects come first; no single target is ever a divisor."""
+    """`estimates` has one cell. Only means over subjects and targets are divisors."""
     method, arrays, rows = estimates.settings["ceiling"], estimates.arrays["r"], []
     overall = bootstrap(arrays["blocks"], arrays["weights"], subjects_paired=method == "between")
     for place, region in enumerate(estimates.regions):

@@ -49,7 +49,7 @@ def judge_claims(
 
 
 def verdict(row: Settings, level: float) -> str:
-    """A direction needs a significant effect. No effect needs the whole interval inside the margin."""
+    """A direction needs a significant effect. No effect needs an interval inside the margin."""
     low, high, significant = row["low"], row["high"], row.get("q", 1) < level
     if row["expect"] == "zero":
         holds = -row["margin"] < low and high < row["margin"]

@@ -19,7 +19,7 @@ def leaderboard(terms: Terms, bootstrap: Bootstrap) -> list[Settings]:
     for model in results.cells["model"].unique():
         reference = terms.reference(model)
         (layer, context), _ = terms(reference | {"metric": "r"}).choices.most_common(1)[0]
-        row = {key: results.models[model].get(key) for key in ("class", "parameters")}
+        row: Settings = {key: results.models[model].get(key) for key in ("class", "parameters")}
         row |= {key: own[0] for key, own in reference.items()}
         row |= {"experiment": results.name, "layer": layer, "context": context or None}
         for metric in filter(results.has, _ESTIMATES):

@@ -1,4 +1,4 @@
-"""The regression of scores on CKA and Gromov-Wasserstein distance (the sentence paper's Appendix B)."""
+"""The regression of scores on CKA and GW (the sentence paper's Appendix B)."""
 
 import numpy as np
 

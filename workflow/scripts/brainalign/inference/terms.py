@@ -1,4 +1,4 @@
-"""A selection of cells, such as "decoders without position at their best layer", as block scores."""
+"""A selection of cells, such as "decoders at their best layer", as block scores."""
 
 import json
 from collections import Counter
@@ -101,8 +101,8 @@ class Terms:
             if not (keep := keep & cells[column].isin(wanted[column]).to_numpy()).any():
                 raise NotTestableError(f"no scores with {column} {listing(wanted[column])}")
         cells = cells[keep]
-        for column in ("layer", "context"):
-            own, rule = cells[column], selection[column]
+        for axis in ("layer", "context"):
+            own, rule = cells[axis], selection[axis]
             if isinstance(rule, int):
                 cells = cells[own == rule]
             elif rule in ("early", "late"):
@@ -110,7 +110,7 @@ class Terms:
             elif rule in ("shortest", "longest"):
                 cells = cells[own == (own.min() if rule == "shortest" else own.max())]
             if cells.empty:
-                raise NotTestableError(f"no scores with {column} {rule}")
+                raise NotTestableError(f"no scores with {axis} {rule}")
         scored = np.isfinite(
             self.results.arrays[selection["metric"]]["regions"][cells.index, :, 0]
         ).all(axis=1)

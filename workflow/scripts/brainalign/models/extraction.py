@@ -37,8 +37,8 @@ def extract(
     rewritten = apply_scenario(stimuli.text, settings["scenario"])
     if settings["punctuation"] != "original" and not rewritten.marks_hit:
         raise UserError(
-            f"punctuation: the scenario {settings['punctuation']} hits no mark in the stimuli, so it "
-            "would only repeat the original. Take it out of the experiment."
+            f"punctuation: the scenario {settings['punctuation']} hits no mark in the stimuli, so "
+            "it would only repeat the original. Take it out of the experiment."
         )
     if settings.get("passage_context") and not stimuli.group:
         raise UserError("passage_context: the stimulus table has no `group` column.")
@@ -109,7 +109,8 @@ def _check_input(
     if not (any(present) if reader.narrative else all(present)):
         item = present.index(False)
         raise UserError(
-            f"Nothing is left to read of stimulus {item + 1}, {stimuli.text[item]!r}, in {settings['punctuation']}."
+            f"Nothing is left to read of stimulus {item + 1}, {stimuli.text[item]!r}, in "
+            f"{settings['punctuation']}."
         )
     spelt = [[speller.word(word, False) for word in words] for words in reader.items]
     lengths = np.array([sum(len(tokens.ids) for tokens in words) for words in spelt])
@@ -118,8 +119,9 @@ def _check_input(
         speller.is_protein and not speller.in_letters
     ):
         raise UserError(
-            f"{unknown:.0%} of its tokens are unknown, so it would see little but length. Use a model "
-            f"of this language, or raise `max_unknown_share` from {settings['max_unknown_share']:g}."
+            f"{unknown:.0%} of its tokens are unknown, so it would see little but length. Use a "
+            "model of this language, or raise `max_unknown_share` from "
+            f"{settings['max_unknown_share']:g}."
         )
     limit = network.longest_input()
     for windows in windows_by_start(stimuli, settings):
@@ -129,8 +131,9 @@ def _check_input(
                 if len(reading.ids) > limit:
                     item = reading.pools[-1][1]
                     raise UserError(
-                        f"Stimulus {item + 1}, {stimuli.text[item][:60]!r}, takes {len(reading.ids)} tokens with its "
-                        f"context, but the model's window holds {limit}. Shorten the text or the context."
+                        f"Stimulus {item + 1}, {stimuli.text[item][:60]!r}, takes "
+                        f"{len(reading.ids)} tokens with its context, but the model's window "
+                        f"holds {limit}. Shorten the text or the context."
                     )
     return {
         "unknown-token share": round(unknown, 4),
@@ -232,7 +235,8 @@ def _write(
     for (unit, layer), values in features.items():
         if not np.isfinite(values).all():
             raise UserError(
-                f"Its layer {layer} gave NaN or infinity. In half precision, try bfloat16 or float32."
+                f"Its layer {layer} gave NaN or infinity. In half precision, try bfloat16 or "
+                "float32."
             )
         arrays = {
             context: file.require_dataset(

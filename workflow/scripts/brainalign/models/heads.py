@@ -52,8 +52,8 @@ def attention_summary(weights: Tensor, visible: Tensor, causal: bool) -> tuple[T
     """Eight numbers per token and head, and whether each is defined for that token.
 
     Seven say how much weight goes to the token itself, to its two neighbours on each side, and to
-    the first and last tokens: -1 for none, 0 for an even share, 1 for all. The eighth is the entropy
-    as a share of the highest possible. Even attention, and attention to one of these places, thus
+    the first and last tokens: -1 for none, 0 for an even share, 1 for all. The eighth is the
+    entropy over its maximum. Even attention, and attention to one of these places, thus
     give the same numbers at every length.
 
     weights: batch × heads × tokens × tokens. Returns batch × tokens × heads × 8, and

@@ -24,8 +24,9 @@ def fetch_model(
             )
         except Exception as error:  # The hub client raises many unrelated types.
             raise UserError(
-                f"The model {source} is no local folder, and could not be fetched from the hub. Check its "
-                f"name, the network, and `hf auth login` if it is gated.\n  {str(error).strip().splitlines()[0]}"
+                f"The model {source} is no local folder, and could not be fetched from the hub. "
+                "Check its name, the network, and `hf auth login` if it is gated.\n  "
+                f"{str(error).strip().splitlines()[0]}"
             ) from error
 
     folder = fetch(_SMALL_FILES + ["*.py"] * trust_remote_code, revision)

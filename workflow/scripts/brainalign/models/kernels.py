@@ -1,6 +1,7 @@
 """The same float32 arithmetic through faster CPU kernels."""
 
 from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -16,7 +17,7 @@ def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor
     return torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
 
 
-def speed_up(module: nn.Module) -> None:
+def speed_up(module: Any) -> None:
     if not torch.backends.mkldnn.is_available():
         return
     packed = sum(weight.numel() for weight in module.parameters()) <= _MOST_PACKED

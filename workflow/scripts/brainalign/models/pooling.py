@@ -1,6 +1,6 @@
 """One batch of readings through the model, pooled on the device."""
 
-from contextlib import nullcontext
+from contextlib import ExitStack
 
 import numpy as np
 import torch
@@ -36,7 +36,8 @@ def pooled_features(
             len(pools), *values.shape[2:]
         )
 
-    with head_outputs(network) if "head" in units else nullcontext([]) as heads:
+    with ExitStack() as hooks:
+        heads = hooks.enter_context(head_outputs(network)) if "head" in units else []
         output = network.run(ids, visible, attention="attention" in units)
     pooled = {
         ("layer", layer): mean(states)[:, None] for layer, states in enumerate(output.hidden_states)

@@ -31,9 +31,10 @@ def remove_position(network: Network) -> None:
     # In a tiny or untrained model, position is faint to begin with.
     if (left := order_sensitivity(network)) > max(5e-6, min(1e-3, intact / 100)):
         raise UserError(
-            f"Position could not be removed: reordering tokens still changes its states by {left:.1e} "
-            f"(before: {intact:.1e}). Its family, {network.module.config.model_type}, takes in position "
-            "by a route that is not known here. Leave it out of experiments with `position: removed`."
+            "Position could not be removed: reordering tokens still changes its states by "
+            f"{left:.1e} (before: {intact:.1e}). Its family, {network.module.config.model_type}, "
+            "takes in position by a route that is not known here. Leave it out of experiments "
+            "with `position: removed`."
         )
 
 

@@ -36,7 +36,8 @@ class Speller:
         framed, bare = tokenizer("A")["input_ids"], list(self.plain("A"))
         if not bare:
             raise UserError(
-                "The model's tokenizer turns text into no tokens. Are its files in the model's folder?"
+                "The model's tokenizer turns text into no tokens. Are its files in the "
+                "model's folder?"
             )
         start = next(i for i in range(len(framed)) if framed[i : i + len(bare)] == bare)
         self.prefix, self.suffix = tuple(framed[:start]), tuple(framed[start + len(bare) :])

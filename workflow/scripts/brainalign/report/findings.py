@@ -45,20 +45,24 @@ def warnings(results: Results, leaders: list[Settings]) -> list[str]:
 
     if best and rivals("baseline_autocorrelation"):
         found.append(
-            f"The autocorrelation baseline rivals the models: with no language in it, it scores r = "
-            f"{with_interval(rows['baseline_autocorrelation'], 'r')}, against {number(best['r'])} for {best['model']}. "
-            "These folds leak, so the scores are no evidence about language."
+            "The autocorrelation baseline rivals the models: with no language in it, it scores r "
+            f"= {with_interval(rows['baseline_autocorrelation'], 'r')}, against "
+            f"{number(best['r'])} for {best['model']}. These folds leak, so the scores are no "
+            "evidence about language."
         )
     elif results.settings["fold_by"] == "shuffled":
         found.append(
-            "The folds are shuffled, so neighbouring stimuli are both trained and tested on. That can inflate every score."
+            "The folds are shuffled, so neighbouring stimuli are both trained and tested on. "
+            "That can inflate every score."
         )
     if best and rivals("baseline_confounds"):
         subject = "Word rate" if "delays" in results.settings else "Word count"
         shrunk = best.get("r_partial", 0) < _RIVALS * best["r"]
         found.append(
-            f"{subject} and the other confounds {'explain most' if shrunk else 'reach much'} of the raw score: alone they score r = "
-            f"{with_interval(rows['baseline_confounds'], 'r')}, against {number(best['r'])} for {best['model']}"
+            f"{subject} and the other confounds {'explain most' if shrunk else 'reach much'} of "
+            "the raw score: alone they score r = "
+            f"{with_interval(rows['baseline_confounds'], 'r')}, against {number(best['r'])} for "
+            f"{best['model']}"
             + (
                 f", which keeps {number(best['r_partial'])} once they are removed."
                 if "r_partial" in best
@@ -76,14 +80,16 @@ def findings(results: Results, tables: Settings, level: float) -> list[str]:
     place = f" at layer {best['layer']}" * bool(results.models[best["model"]]["depth"])
     place += f" with {best['context']} words of context" * bool(best["context"])
     sentences = [
-        f"{best['model']} has the highest held-out score, r = {with_interval(best, 'r')}{', most often' * bool(place)}{place}."
+        f"{best['model']} has the highest held-out score, r = "
+        f"{with_interval(best, 'r')}{', most often' * bool(place)}{place}."
     ]
     if not best["r_low"] > 0:
         sentences[0] += " That cannot be told from zero."
     if "r_partial" in best:
         top = max(models, key=lambda row: row["r_partial"])
         sentences.append(
-            f"With the confounds removed, {top['model']} is highest, at {with_interval(top, 'r_partial')}."
+            f"With the confounds removed, {top['model']} is highest, at "
+            f"{with_interval(top, 'r_partial')}."
         )
     for family in ("position", "training", "punctuation", "context"):
         rows = [
@@ -106,6 +112,7 @@ def _effects(family: str, rows: list[Settings], level: float) -> str:
     )
     named = [f"{sides.format(**row)}, {with_interval(row)}" for row in shown[:_MOST_NAMED]]
     return (
-        f"{family.capitalize()}: {len(holding)} of {len(rows)} contrasts of r, averaged over layers, hold after correction. "
-        f"{'Clearest' if holding else 'Nearest'}: {'; '.join(named)}."
+        f"{family.capitalize()}: {len(holding)} of {len(rows)} contrasts of r, averaged over "
+        f"layers, hold after correction. {'Clearest' if holding else 'Nearest'}: "
+        f"{'; '.join(named)}."
     )

@@ -25,7 +25,8 @@ def methods(results: Results, folds: Settings, statistics: Settings) -> str:
     names = [name for name, model in results.models.items() if model["class"] != "baseline"]
     responses = "Simulated responses" if settings["simulated"] else "Responses"
     parts = [
-        f"{responses} of {len(results.subjects)} subject(s) were predicted from the features of {listing(names, 50)}."
+        f"{responses} of {len(results.subjects)} subject(s) were predicted from the features "
+        f"of {listing(names, 50)}."
     ]
     if any(results.models[name]["class"] != "features" for name in names):
         parts.append(_reading(settings))
@@ -35,7 +36,8 @@ def methods(results: Results, folds: Settings, statistics: Settings) -> str:
         parts.append(f"Targets were those in {listing(settings['regions'], 50)}.")
     if settings["top_share"] < 1:
         parts.append(
-            f"The most reliable {settings['top_share']:.0%} were kept, judged without the scored rows."
+            f"The most reliable {settings['top_share']:.0%} were kept, judged without the "
+            "scored rows."
         )
     gap = (
         f", leaving a gap of {settings['gap']:g} s"
@@ -43,19 +45,22 @@ def methods(results: Results, folds: Settings, statistics: Settings) -> str:
         else ""
     )
     parts += [
-        f"Ridge regression was cross-validated over {folds['folds']} folds {_FOLDS[folds['scheme']]}{gap}, "
-        f"with features and responses z-scored on the training rows and {_penalty(settings)}.",
+        f"Ridge regression was cross-validated over {folds['folds']} folds "
+        f"{_FOLDS[folds['scheme']]}{gap}, with features and responses z-scored on the training "
+        f"rows and {_penalty(settings)}.",
         "Pearson's r was averaged over targets, then folds, then subjects.",
     ]
     if results.has("r_partial"):
         parts.append(
-            f"For r_partial, these were first regressed out of features and responses: {confound_names(settings)}."
+            "For r_partial, these were first regressed out of features and responses: "
+            f"{confound_names(settings)}."
         )
     parts += _further_metrics(results)
     parts.append(
-        f"Best layers and contexts were chosen per fold on its training rows. Intervals ({1 - statistics['level']:.0%}) and p-values "
-        f"come from {statistics['resamples']:,} paired bootstrap resamples of subjects, blocks of stimuli and seeds, "
-        "with Benjamini-Hochberg correction within each family."
+        "Best layers and contexts were chosen per fold on its training rows. Intervals "
+        f"({1 - statistics['level']:.0%}) and p-values come from {statistics['resamples']:,} "
+        "paired bootstrap resamples of subjects, blocks of stimuli and seeds, with "
+        "Benjamini-Hochberg correction within each family."
     )
     return " ".join(parts)
 
@@ -65,6 +70,7 @@ def _reading(settings: Settings) -> str:
     pooling = (
         encoder if encoder == decoder else f"{encoder} for encoders and {decoder} for decoders"
     )
+    unmasked = "" if settings["mask_pad"] else ", with PAD not masked"
     if "context" in settings:
         unit = f"Each word was read as the last of a window of {listing(settings['context'])} words"
     else:
@@ -72,8 +78,9 @@ def _reading(settings: Settings) -> str:
             "after the earlier ones of its group" if settings["passage_context"] else "alone"
         )
     return (
-        f"{unit}, in {settings['precision']}, and represented by {pooling}. Position: {listing(settings['position'])}. "
-        f"Punctuation: {listing(settings['punctuation'])}{'' if settings['mask_pad'] else ', with PAD not masked'}. "
+        f"{unit}, in {settings['precision']}, and represented by {pooling}. Position: "
+        f"{listing(settings['position'])}. Punctuation: "
+        f"{listing(settings['punctuation'])}{unmasked}. "
         f"Random conditions had {settings['seeds']} seed(s)."
     )
 
@@ -82,7 +89,10 @@ def _design(settings: Settings) -> str:
     reduced = (
         ""
         if settings["components"] == "none"
-        else f"reduced to {settings['components']} principal components of each fold's training words, "
+        else (
+            f"reduced to {settings['components']} principal components of each fold's training "
+            "words, "
+        )
     )
     resampled = (
         "averaged per volume"
@@ -90,8 +100,9 @@ def _design(settings: Settings) -> str:
         else "resampled to volumes with a Lanczos filter"
     )
     return (
-        f"Word features were {reduced}{resampled} and delayed by {listing(settings['delays'])} volumes. The first {settings['trim'][0]} and "
-        f"last {settings['trim'][1]} volumes of each run were dropped, and design and responses were detrended and z-scored per run or block."
+        f"Word features were {reduced}{resampled} and delayed by {listing(settings['delays'])} "
+        f"volumes. The first {settings['trim'][0]} and last {settings['trim'][1]} volumes of each "
+        "run were dropped, and design and responses were detrended and z-scored per run or block."
     )
 
 
@@ -99,15 +110,18 @@ def _penalty(settings: Settings) -> str:
     alphas = settings["alphas"]
     if len(alphas) == 1:
         return f"a fixed penalty of {alphas[0]:g}"
-    return f"one penalty per {settings['penalty_per']}, chosen among {len(alphas)} from {alphas[0]:g} to {alphas[-1]:g} by up to {settings['inner_folds']} inner folds"
+    return (
+        f"one penalty per {settings['penalty_per']}, chosen among {len(alphas)} from "
+        f"{alphas[0]:g} to {alphas[-1]:g} by up to {settings['inner_folds']} inner folds"
+    )
 
 
 def _further_metrics(results: Results) -> list[str]:
     settings, parts = results.settings, []
     if results.has("r_pca"):
         parts.append(
-            "For r_pca, {voxels} voxels were reduced to at most {components} components in each fold, "
-            "and predictions were projected back.".format(**settings["response_pca"])
+            "For r_pca, {voxels} voxels were reduced to at most {components} components in each "
+            "fold, and predictions were projected back.".format(**settings["response_pca"])
         )
     if results.has("accuracy"):
         parts.append(
@@ -122,7 +136,6 @@ def _further_metrics(results: Results) -> list[str]:
             )
         )
     if results.ceilings:
-        parts.append(
-            f"The ceiling was {'' if results.ceilings[0]['method'] == 'given' else 'estimated '}{results.ceilings[0]['method']}."
-        )
+        method = results.ceilings[0]["method"]
+        parts.append(f"The ceiling was {'' if method == 'given' else 'estimated '}{method}.")
     return parts

@@ -41,7 +41,7 @@ class Aligner:
                 self.parts[metric].append((keys[::heads], scores.subject, arrays | means))
 
     def fill(self, results: Results) -> None:
-        """Cells that some subject lacks, as in a partial run, are left out: they cannot be paired."""
+        """Cells that some subject lacks, as in a partial run, cannot be paired and go."""
         results.subjects, results.region_sizes = sorted(self.sizes), self.sizes
         results.regions = [
             "all",
@@ -74,7 +74,7 @@ class Aligner:
     ) -> dict[str, Array]:
         shape = (len(places), len(results.subjects))
         regions = max((arrays["regions"].shape[1] for _, _, arrays in parts), default=1)
-        aligned = {
+        aligned: dict[str, Array] = {
             "regions": np.full(
                 (*shape, len(results.regions) if regions > 1 else 1), np.nan, np.float32
             )
@@ -97,7 +97,7 @@ class Aligner:
                 results.subjects.index(subject),
             )
             columns = {
-                "regions": [0, *map(region_places.get, self.sizes[subject])][
+                "regions": [0, *map(region_places.__getitem__, self.sizes[subject])][
                     : arrays["regions"].shape[1]
                 ]
             }

@@ -11,7 +11,7 @@ from brainalign.aliases import Array, Settings
 from brainalign.data.dataset import Recording
 from brainalign.layout import slug
 from brainalign.results.experiment import Results
-from brainalign.results.scores import read_scores
+from brainalign.results.scores import Cell, read_scores
 from brainalign.store import Stored
 
 _METRICS = ("r", "r_partial", "accuracy")
@@ -61,7 +61,7 @@ def write_maps(
 def _model_maps(results: Results, leader: Settings) -> dict[str, dict[str, tuple[Array, Array]]]:
     """name → subject → targets and values, averaged over seeds."""
     found: dict[tuple, dict[str, list[Array]]] = defaultdict(lambda: defaultdict(list))
-    targets, cell = {}, (leader["model"], leader["layer"], 0, leader["context"] or 0)
+    targets, cell = {}, Cell(leader["model"], leader["layer"], 0, leader["context"] or 0)
     for job in results.settings["jobs"]:
         wildcards = job["wildcards"]
         if job["missing"] or job["step"] != "score" or wildcards["model"] != slug(leader["model"]):
@@ -70,7 +70,7 @@ def _model_maps(results: Results, leader: Settings) -> dict[str, dict[str, tuple
             with Stored(job["path"]) as stored:
                 condition = stored.meta["condition"]
                 for index, scores in enumerate(read_scores(stored)):
-                    targets[scores.subject], row = scores.targets, scores.cells["layer"].index(cell)  # type: ignore[arg-type]
+                    targets[scores.subject], row = scores.targets, scores.cells["layer"].index(cell)
                     for metric in (
                         metric for metric in _METRICS if metric in scores.units["layer"]
                     ):
@@ -110,7 +110,9 @@ def _grid(recordings: list[Recording]) -> tuple[Array, Array] | None:
     affine, shape = recordings[0].affine, recordings[0].grid_shape
     if affine is not None and shape is not None:
         alike = (
-            r.affine is not None and np.allclose(r.affine, affine) and (r.grid_shape == shape).all()
+            r.affine is not None
+            and np.allclose(r.affine, affine)
+            and np.array_equal(np.asarray(r.grid_shape), shape)
             for r in recordings
         )
         return (affine, shape) if all(alike) else None
@@ -137,14 +139,11 @@ def _write(
     if (grid := _grid(recordings)) is None:
         return None
     import nibabel
+    from nibabel.affines import apply_affine
 
     affine, shape = grid
     volume = np.full(shape, np.nan, np.float32)
-    volume[
-        tuple(
-            nibabel.affines.apply_affine(np.linalg.inv(affine), coordinates).round().astype(int).T
-        )
-    ] = values
+    volume[tuple(apply_affine(np.linalg.inv(affine), coordinates).round().astype(int).T)] = values
     image = nibabel.Nifti1Image(volume, affine)
     image.header.set_sform(affine, "mni" if recordings[0].space == "mni" else "aligned")
     image.header["descrip"] = note

@@ -25,6 +25,7 @@ def score_lines(
     for scores in found:
         regions = ["all", *scores.regions]
         names = [cell(region) for region in regions]
+        divisors = [ceilings.get(region, math.nan) for region in regions]
         for unit in (unit for unit in scores.units if (unit != "layer") == heads):
             values = {
                 metric: arrays["regions"].tolist() for metric, arrays in scores.units[unit].items()
@@ -50,8 +51,10 @@ def score_lines(
                 ]
                 if "r" in values and "brain_score" in experiment["metrics"]:
                     rows += [
-                        f"{start}\t{name}\tbrain_score\t{cell(r / ceilings.get(region, math.nan))}{ending}"
-                        for region, name, r in zip(regions, names, values["r"][index], strict=True)
+                        f"{start}\t{name}\tbrain_score\t{cell(r / divisor)}{ending}"
+                        for divisor, name, r in zip(
+                            divisors, names, values["r"][index], strict=True
+                        )
                         if not math.isnan(r)
                     ]
                 blocks.append(

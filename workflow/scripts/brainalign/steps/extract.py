@@ -12,7 +12,7 @@ def run(job: Job) -> None:
     stimuli, device = Stimuli.load(job.inputs["stimuli"]), choose_device(job.machine["device"])
     meta: dict = {}
     with store.creating(job.output, job.fingerprint, meta) as file:
-        folder = download.get("folder", job.settings["source"])
+        folder = download["folder"] if download else job.settings["source"]
         meta |= extract(folder, stimuli, job.settings, file, device, job.machine["batch_tokens"])
         meta["model"]["revision"] = download.get("revision", "local folder")
     print(f"Extracted on {device}: {meta['quality']}")

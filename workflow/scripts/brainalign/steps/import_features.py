@@ -17,8 +17,9 @@ def run(job: Job) -> None:
     layers = matrix.values if matrix.values.ndim == 3 else matrix.values[None]
     if layers.ndim != 3 or layers.shape[1] != items or matrix.ids:
         raise UserError(
-            f"models.{job.settings['model']}: {path} has the shape {matrix.values.shape}, but must be "
-            f"{items} × dimensions or layers × {items} × dimensions: one row per stimulus, in order, with no ids."
+            f"models.{job.settings['model']}: {path} has the shape {matrix.values.shape}, but "
+            f"must be {items} × dimensions or layers × {items} × dimensions: one row per "
+            "stimulus, in order, with no ids."
         )
     model = {
         "class": "features",

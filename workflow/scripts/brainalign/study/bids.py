@@ -33,7 +33,8 @@ def subject_files(where: str, dataset: Settings, subject: str) -> dict[str, list
             f"{listing(bold.name for bold in bolds)}. Choose among them with `template`, "
             "such as MNI152NLin2009cAsym_res-2."
         )
-    files = _describing(where, dataset, runs) | {"responses": [], "nuisance": [], "mask": []}
+    files = _describing(where, dataset, runs)
+    files |= {"responses": [], "nuisance": [], "mask": []}
     for label, bold in runs.items():
         files["responses"].append({"path": str(bold), "run": label})
         mask = bold.with_name(bold.name.replace("desc-preproc_bold", "desc-brain_mask"))

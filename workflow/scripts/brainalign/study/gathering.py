@@ -35,7 +35,7 @@ def add_gathering(plan: Plan, root: str) -> None:
         }
         for name, stimuli in plan.stimuli.items()
     }
-    experiments = [
+    experiments: list[Settings] = [
         {key: value for key, value in experiment.items() if key != "split"}
         | {"name": name, "jobs": [entry(node) for node in plan.results[name]]}
         for name, experiment in sorted(study["experiments"].items())

@@ -33,7 +33,7 @@ def extraction(
     study: Settings, experiment: Settings, model: str, position: str, punctuation: str, seed: int
 ) -> Settings:
     scenario = study["punctuation"][punctuation]
-    settings = _pick(experiment, *_READING) | {
+    settings: Settings = _pick(experiment, *_READING) | {
         "model": model,
         "position": position,
         "punctuation": punctuation,
