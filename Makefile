@@ -2,7 +2,7 @@ PYTHON ?= python3
 CORES ?= 2
 BIN := .venv/bin
 
-.PHONY: setup demo test test-slow test-cluster lint bench
+.PHONY: setup demo test test-slow test-cluster lint bench bench-steps
 
 setup: .venv/.installed
 
@@ -33,3 +33,6 @@ lint: setup
 
 bench: setup
 	$(BIN)/python benchmarks/run.py --threads $(CORES)
+
+bench-steps: setup
+	$(BIN)/python benchmarks/other_steps.py

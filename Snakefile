@@ -10,7 +10,7 @@ from brainalign.study.wiring import Wiring
 
 # The study is what --configfile names, or else config/config.yaml beside the main Snakefile.
 wiring = Wiring(workflow)
-STEP = wiring.command
+shell.prefix(wiring.shell_prefix())
 
 
 report: "workflow/report/workflow.rst"

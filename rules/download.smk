@@ -16,7 +16,7 @@ rule download_data:
     params:
         fingerprint=wiring.fingerprint("download_data"),
     shell:
-        "{STEP} {log:q} {params.fingerprint} {threads}"
+        "run_step {log:q} {params.fingerprint} {threads}"
 
 
 rule download_model:
@@ -37,4 +37,4 @@ rule download_model:
     params:
         fingerprint=wiring.fingerprint("download_model"),
     shell:
-        "{STEP} {log:q} {params.fingerprint} {threads}"
+        "run_step {log:q} {params.fingerprint} {threads}"

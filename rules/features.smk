@@ -15,7 +15,7 @@ rule extract:
     params:
         fingerprint=wiring.fingerprint("extract"),
     shell:
-        "{STEP} {log:q} {params.fingerprint} {threads}"
+        "run_step {log:q} {params.fingerprint} {threads}"
 
 
 rule design:
@@ -34,4 +34,4 @@ rule design:
     params:
         fingerprint=wiring.fingerprint("design"),
     shell:
-        "{STEP} {log:q} {params.fingerprint} {threads}"
+        "run_step {log:q} {params.fingerprint} {threads}"

@@ -18,7 +18,7 @@ rule gather_tables:
     params:
         fingerprint=wiring.fingerprint("gather_tables"),
     shell:
-        "{STEP} {log:q} {params.fingerprint} {threads}"
+        "run_step {log:q} {params.fingerprint} {threads}"
 
 
 rule test_effects:
@@ -42,7 +42,7 @@ rule test_effects:
     params:
         fingerprint=wiring.fingerprint("test_effects"),
     shell:
-        "{STEP} {log:q} {params.fingerprint} {threads}"
+        "run_step {log:q} {params.fingerprint} {threads}"
 
 
 rule draw_figures:
@@ -69,7 +69,7 @@ rule draw_figures:
     params:
         fingerprint=wiring.fingerprint("draw_figures"),
     shell:
-        "{STEP} {log:q} {params.fingerprint} {threads}"
+        "run_step {log:q} {params.fingerprint} {threads}"
 
 
 rule write_report:
@@ -90,4 +90,4 @@ rule write_report:
     params:
         fingerprint=wiring.fingerprint("write_report"),
     shell:
-        "{STEP} {log:q} {params.fingerprint} {threads}"
+        "run_step {log:q} {params.fingerprint} {threads}"

@@ -17,7 +17,7 @@ rule import_stimuli:
     params:
         fingerprint=wiring.fingerprint("import_stimuli"),
     shell:
-        "{STEP} {log:q} {params.fingerprint} {threads}"
+        "run_step {log:q} {params.fingerprint} {threads}"
 
 
 rule import_subject:
@@ -39,7 +39,7 @@ rule import_subject:
     params:
         fingerprint=wiring.fingerprint("import_subject"),
     shell:
-        "{STEP} {log:q} {params.fingerprint} {threads}"
+        "run_step {log:q} {params.fingerprint} {threads}"
 
 
 rule import_features:
@@ -60,7 +60,7 @@ rule import_features:
     params:
         fingerprint=wiring.fingerprint("import_features"),
     shell:
-        "{STEP} {log:q} {params.fingerprint} {threads}"
+        "run_step {log:q} {params.fingerprint} {threads}"
 
 
 rule plan_folds:
@@ -81,7 +81,7 @@ rule plan_folds:
     params:
         fingerprint=wiring.fingerprint("plan_folds"),
     shell:
-        "{STEP} {log:q} {params.fingerprint} {threads}"
+        "run_step {log:q} {params.fingerprint} {threads}"
 
 
 rule simulate_subject:
@@ -101,4 +101,4 @@ rule simulate_subject:
     params:
         fingerprint=wiring.fingerprint("simulate_subject"),
     shell:
-        "{STEP} {log:q} {params.fingerprint} {threads}"
+        "run_step {log:q} {params.fingerprint} {threads}"

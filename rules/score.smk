@@ -15,7 +15,7 @@ rule score:
     params:
         fingerprint=wiring.fingerprint("score"),
     shell:
-        "{STEP} {log:q} {params.fingerprint} {threads}"
+        "run_step {log:q} {params.fingerprint} {threads}"
 
 
 rule ceiling:
@@ -34,7 +34,7 @@ rule ceiling:
     params:
         fingerprint=wiring.fingerprint("ceiling"),
     shell:
-        "{STEP} {log:q} {params.fingerprint} {threads}"
+        "run_step {log:q} {params.fingerprint} {threads}"
 
 
 rule geometry:
@@ -53,4 +53,4 @@ rule geometry:
     params:
         fingerprint=wiring.fingerprint("geometry"),
     shell:
-        "{STEP} {log:q} {params.fingerprint} {threads}"
+        "run_step {log:q} {params.fingerprint} {threads}"

@@ -55,4 +55,4 @@ rule grid:
     params:
         fingerprint=wiring.fingerprint("grid"),
     shell:
-        "{STEP} {log:q} {params.fingerprint} {threads}"
+        "run_step {log:q} {params.fingerprint} {threads}"

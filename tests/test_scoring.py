@@ -154,7 +154,8 @@ def test_default_folds_do_not_leak_and_shuffled_ones_do(here, kind):
         )
     study = study_of(dataset, {"a": noise}, {"m": features})
     run(study)
-    assert means("metric == 'r'").abs().max() < 0.04
+    found = means("layer == 0", ["model", "metric"])
+    assert found.abs().max() < 0.04 and not found["baseline_autocorrelation"].any()
     study["experiments"]["e"]["fold_by"] = "shuffled"
     run(study)
     assert means("metric == 'r'")[["m", "baseline_autocorrelation"]].min() > 0.4

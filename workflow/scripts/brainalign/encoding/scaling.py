@@ -46,11 +46,19 @@ class Scaler:
         varies = variance.sum(dim=-1, keepdim=True) > (DUST / 10) ** 2 * size.sum(
             dim=-1, keepdim=True
         )
+        flat = None
+        if self.confounds is not None:
+            test = values[..., self.count :, :]
+            flat = _mean_square(test - test.mean(dim=-2, keepdim=True)) <= DUST**2 * size
         for basis in (self.trends, self.confounds):
             if basis is not None:
                 basis = basis.to(values.dtype)
                 values[..., : len(basis), :] -= basis @ (basis[: self.count].T @ train)
                 variance = _mean_square(train)
+        if flat is not None:
+            # Regression would give a column that is flat on the test rows nothing but the error
+            # of its confound weights. The responses share that error, and it would score.
+            values[..., self.count :, :] *= ~flat
         values *= torch.where(varies & (variance > DUST**2 * size), variance.rsqrt(), 0)
         return values
 

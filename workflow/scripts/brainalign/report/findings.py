@@ -8,6 +8,12 @@ from brainalign.results.experiment import Results
 # A baseline rivals the models once it reaches this share of the best one's r.
 _RIVALS = 0.5
 _MOST_NAMED = 3
+_CHANGES = {
+    "position": "with position {first}, {model}'s r changes",
+    "training": "training changes {model}'s r",
+    "punctuation": "under {first}, {model}'s r changes",
+    "context": "from {second} to {first}, {model}'s r changes",
+}
 
 
 def number(value: float | None) -> str:
@@ -91,7 +97,7 @@ def findings(results: Results, tables: Settings, level: float) -> list[str]:
             f"With the confounds removed, {top['model']} is highest, at "
             f"{with_interval(top, 'r_partial')}."
         )
-    for family in ("position", "training", "punctuation", "context"):
+    for family in _CHANGES:
         rows = [
             row
             for row in tables["contrasts"]
@@ -104,15 +110,8 @@ def findings(results: Results, tables: Settings, level: float) -> list[str]:
 
 def _effects(family: str, rows: list[Settings], level: float) -> str:
     holding = [row for row in rows if row.get("q", 1) < level]
-    shown = sorted(holding or rows, key=lambda row: row["p"])
-    sides = (
-        "{model} minus its untrained twin"
-        if family == "training"
-        else "{model}, {first} minus {second}"
-    )
-    named = [f"{sides.format(**row)}, {with_interval(row)}" for row in shown[:_MOST_NAMED]]
-    return (
-        f"{family.capitalize()}: {len(holding)} of {len(rows)} contrasts of r, averaged over "
-        f"layers, hold after correction. {'Clearest' if holding else 'Nearest'}: "
-        f"{'; '.join(named)}."
-    )
+    shown = sorted(holding or rows, key=lambda row: row["p"])[: _MOST_NAMED if holding else 1]
+    named = "; ".join(f"{_CHANGES[family].format(**row)} by {with_interval(row)}" for row in shown)
+    if not holding:
+        return f"{family.capitalize()} has no clear effect. At its clearest, {named}."
+    return f"{family.capitalize()} matters in {len(holding)} of {len(rows)} comparisons: {named}."

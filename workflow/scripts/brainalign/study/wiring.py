@@ -32,11 +32,15 @@ class Wiring:
             sys.exit(f"Error: {error}")
         self.plan.add("grid", {}, {}, {})
         self.costs = Costs(self.plan)
-        conda = any(str(m) == "conda" for m in workflow.deployment_settings.deployment_method)
+
+    def shell_prefix(self) -> str:
+        """Defines `run_step`. As a param, the interpreter's path would rerun jobs when it moves."""
+        methods = self.workflow.deployment_settings.deployment_method
+        python = "python -s" if "conda" in map(str, methods) else shlex.quote(sys.executable)
         scripts = shlex.quote(str(layout.ROOT / "workflow/scripts"))
-        python = "python -s" if conda else shlex.quote(sys.executable)
         # -P keeps files in the working folder from shadowing a library.
-        self.command = f"PYTHONPATH={scripts} {python} -P -m brainalign.steps"
+        prefix = f'run_step() {{ PYTHONPATH={scripts} {python} -P -m brainalign.steps "$@"; }}; '
+        return prefix.replace("{", "{{").replace("}", "}}")
 
     def node(self, step: str, wildcards: Any) -> Node:
         output = layout.OUTPUTS[step].format(**wildcards)

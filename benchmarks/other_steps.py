@@ -1,0 +1,126 @@
+"""Time each remaining step on a small study and on one ten times the usual size. All simulated."""
+
+import importlib
+import io
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections import defaultdict
+from contextlib import redirect_stdout
+from pathlib import Path
+
+import numpy as np
+
+from brainalign import store
+from brainalign.aliases import Settings
+from brainalign.layout import COMPLETE, OUTPUTS
+from brainalign.models.features import feature_key
+from brainalign.study.gathering import add_gathering
+from brainalign.study.load import complete
+from brainalign.study.plan import Plan
+
+SENTENCES, LAYERS = 243, 13
+
+
+def write_study(subjects: int, voxels: int, models: int, **experiment: object) -> Settings:
+    rng = np.random.default_rng(0)
+    rows = [
+        f"{'word ' * rng.integers(5, 20)}{row}\t{row * 72 // SENTENCES}" for row in range(SENTENCES)
+    ]
+    Path("stimuli.tsv").write_text("\n".join(["text\tgroup", *rows]))
+    for subject in range(subjects):
+        np.save(f"{subject}.npy", rng.standard_normal((SENTENCES, voxels), np.float32))
+    np.save("features.npy", rng.standard_normal((LAYERS, SENTENCES, 768), np.float32))
+    dataset = {"kind": "sentences", "stimuli": "stimuli.tsv", "responses": "{subject}.npy"}
+    return {
+        "models": {f"m{model}": {"features": "features.npy"} for model in range(models)},
+        "datasets": {"d": dataset | {"subjects": list(range(subjects)), "simulated": True}},
+        "experiments": {"e": {"dataset": "d", "split": [], "baselines": False} | experiment},
+    }
+
+
+def add_heads(path: str, fingerprint: str) -> None:
+    """Make an imported array look like a model with 24 heads in each layer."""
+    with store.Stored(path) as stored:
+        meta, arrays = stored.meta, {"present": stored["present"]}
+        for layer in range(LAYERS):
+            states = arrays[feature_key("layer", 0, layer)] = stored[feature_key("layer", 0, layer)]
+            arrays[feature_key("head", 0, layer)] = states[:, 0, :192].reshape(SENTENCES, 24, 8)
+    store.write(path, fingerprint, meta | {"units": ["layer", "head"]}, arrays)
+
+
+def seconds_by_step(study: Settings, last: str, heads: bool = False) -> dict[str, float]:
+    """In this process, so without start-up."""
+    plan, seconds = Plan(complete(study)), defaultdict[str, float](float)
+    add_gathering(plan, COMPLETE)
+    for node in list(plan.nodes.values())[
+        : list(plan.nodes).index(plan.of_step(last)[-1].output) + 1
+    ]:
+        node.job.machine["version"] = "benchmark"
+        step = importlib.import_module(f"brainalign.steps.{node.job.step}")
+        start = time.perf_counter()
+        with redirect_stdout(io.StringIO()):
+            step.run(node.job)
+        seconds[node.job.step] += time.perf_counter() - start
+        if heads and node.job.step == "import_features":
+            add_heads(node.output, node.job.fingerprint)
+    return seconds
+
+
+def measure(subjects: int, voxels: int) -> dict[str, float]:
+    def timed(last: str, **experiment: object) -> dict[str, float]:
+        return seconds_by_step(write_study(subjects, voxels, 1, **experiment), last)
+
+    plain = timed("ceiling", metrics=["r"])
+    alone = {"ceiling": "none", "alphas": [1]}
+    return {
+        "import": plain["import_subject"],
+        "r": plain["score"],
+        "r and r_partial": timed("score")["score"],
+        "ceiling": plain["ceiling"],
+        "CKA with 999 permutations": timed("geometry", metrics=["cka"], **alone)["geometry"],
+        "GW, one layer": timed("geometry", metrics=["gw"], layers=[1], **alone)["geometry"],
+    }
+
+
+def gathering(models: int) -> dict[str, float]:
+    study = write_study(6, 12, models, alphas=[1], ceiling="none")
+    study["datasets"]["d"]["column_names"] = [f"region {number}" for number in range(12)]
+    seconds = seconds_by_step(study, "write_report", heads=True)
+    return {
+        step: seconds[step]
+        for step in ("gather_tables", "test_effects", "draw_figures", "write_report")
+    }
+
+
+def start_up(step: str) -> float:
+    start = time.perf_counter()
+    subprocess.run(
+        [sys.executable, "-c", f"import brainalign.steps.{step}, os; os._exit(0)"], check=True
+    )
+    return time.perf_counter() - start
+
+
+def show(header: list[str], columns: list[dict[str, float]]) -> None:
+    print(f"\n| Seconds | {' | '.join(header)} |\n|{'---|' * (len(header) + 1)}")
+    for name in columns[0]:
+        print(f"| {name} | {' | '.join(f'{column[name]:.2f}' for column in columns)} |", flush=True)
+
+
+def main() -> None:
+    show(["start-up"], [{step: start_up(step) for step in OUTPUTS}])
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        measure(2, 100)  # Loads the libraries.
+        sizes = [(2, 300), (6, 3000), (6, 30_000)]
+        show(
+            [f"{subjects} × {voxels:,} voxels" for subjects, voxels in sizes],
+            [measure(*size) for size in sizes],
+        )
+        show(["2 models", "19 models"], [gathering(2), gathering(19)])
+
+
+if __name__ == "__main__":
+    main()
