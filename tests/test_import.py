@@ -173,7 +173,7 @@ def test_bids_regresses_motion_out_and_allows_missed_runs(listening):
     run(study, "test_effects")
     assert table("quality", query="measure == 'runs missed'")[
         ["subject", "value"]
-    ].values.tolist() == [["018", "task-story_run-2"]]
+    ].values.tolist() == [["018", "run task-story_run-2"]]
     assert table("leaderboard")["r"][0] == pytest.approx(means("metric == 'r'")["m"], abs=1e-5)
 
 
@@ -227,7 +227,7 @@ NARRATIVE_MISTAKES = {
     "out of order": ("npy", lambda: edit_words(lambda w: w.drop(columns="run"))),
     "hold the same words": (
         "npy",
-        lambda: edit_words(lambda w: pd.concat([w, w[w["run"] == 1].assign(run=4)])),
+        lambda: edit_words(lambda w: pd.concat([w, w[w["run"] == 1][1:].assign(run=4)])),
     ),
     "is run 9": ("npy", lambda: shutil.copy("01 run 01.npy", "01 run 09.npy")),
     "not a whole .npy": ("npy", lambda: Path("01 run 01.npy").write_bytes(b"junk")),
@@ -274,6 +274,7 @@ SENTENCE_MISTAKES = {
     "which lie in two folds": lambda: sentences(40, 0, text=[f"s{n % 39}" for n in range(40)]),
     "need at least 5 groups, but the stimuli have 4": lambda: sentences(40, 10),
     r"features-0.npy has the shape \(3, 40\)": lambda: np.save("features-0.npy", np.ones((3, 40))),
+    "Set `group_column: passage_id`": lambda: sentences(40, 0, passage_id=np.arange(40) % 10),
     "row 1 of layer 0 holds NaN": lambda: np.save("features-0.npy", np.full((40, 3), np.nan)),
     "ids 1 stand in more than one row": lambda: sentences(40, id=[1, *range(1, 40)]),
 }
@@ -347,3 +348,12 @@ def test_a_textgrid_gets_its_punctuation_from_the_transcript(here):
     Path("a.txt").write_text("An altogether different story.")
     with pytest.raises(UserError, match="Is it the right transcript"):
         imported(study)
+
+
+def test_a_header_is_never_overridden_and_repeats_are_numbered(reading):
+    pd.DataFrame(np.load("sub-a.npy")[:, :2], columns=["x", "y"]).to_csv("a_1.csv", index=False)
+    reading["datasets"]["d"] |= {"responses": "a_{repeat}.csv", "column_names": ["y", "x"]}
+    assert imported(reading)[1].target_names == ["x", "y"]
+    shutil.copy("a_1.csv", "a_mean.csv")
+    with pytest.raises(UserError, match=r"a_mean\.csv"):
+        imported(reading)

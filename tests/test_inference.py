@@ -235,3 +235,10 @@ def test_a_study_gets_a_leaderboard_and_its_own_claims(here, tiny):
         "gpt2": {"shuffled"},
         "twin": {"intact", "shuffled"},
     }
+
+
+def test_layers_are_compared_within_the_same_models():
+    results = grid_with(lambda cell, _: 0.3 * (cell["model"] == "bert")).results
+    # Only in BERT are any of the four layers late.
+    results.cells.loc[results.cells["model"] != "bert", "depth"] = 24
+    assert verdicts(Terms(results))["deeper_is_better"]["effect"] == pytest.approx(0, abs=0.003)

@@ -296,3 +296,32 @@ def test_given_folds_are_kept_and_groups_that_share_a_sentence_stay_together(her
     run(study_of(sentences(60, text=[f"s {row % 57}" for row in range(60)]), *arrays), "plan_folds")
     folds = read_record("results/folds/e.json")["fold_of_sentence"]
     assert len({*folds[:4], *folds[56:]}) == 1
+
+
+@pytest.mark.parametrize("kind", ["sentences", "narrative"])
+def test_r_partial_is_unbiased_on_unrelated_data_with_the_same_structure(here, kind):
+    rng = np.random.default_rng(0)
+    if kind == "sentences":
+        dataset, options = sentences(), {}
+        features = rng.standard_normal((20, 30, 300))[:, np.arange(120) // 4]
+        features += 0.5 * rng.standard_normal(features.shape)
+        noise = rng.standard_normal((30, 300))[np.arange(120) // 4] + rng.standard_normal(
+            (120, 300)
+        )
+    else:
+        (dataset, words), options = narrative((80, 80, 80)), {"components": "none", "alphas": [1e4]}
+        features = gaussian_filter1d(rng.standard_normal((20, len(words), 100)), 8, axis=1)
+        noise = np.vstack(gaussian_filter1d(rng.standard_normal((3, 80, 300)), 2, axis=1))
+    run(study_of(dataset, {"a": noise}, {"m": features}, **options))
+    assert abs(means("metric == 'r_partial'")["m"]) < 0.006
+
+
+def test_a_run_that_no_one_else_has_stays_out_of_the_ceiling(here):
+    rng, (dataset, words) = np.random.default_rng(0), narrative((60, 60, 60))
+    shared = rng.standard_normal((3, 60, 2))
+    for subject, number in [("a", 1), ("a", 2), ("a", 3), ("b", 1), ("b", 2)]:
+        np.save(f"{subject}{number}.npy", shared[number - 1] + 0.1 * rng.standard_normal((60, 2)))
+    del dataset["run_volumes"]
+    dataset |= {"responses": "{subject}{run}.npy", "subjects": ["a", "b"]}
+    run(study_of(dataset, {}, {"m": rng.standard_normal((len(words), 2))}))
+    assert table("ceilings")["divisor"][0] > 0.95

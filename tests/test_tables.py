@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from brainalign.data.matrices import read_matrix
+from brainalign.data.response_tables import read_responses
 from brainalign.data.tables import read_table
 from brainalign.errors import UserError
 from brainalign.layout import slug
@@ -126,7 +127,7 @@ def test_one_column_of_sentences_keeps_its_commas_and_quotes(here):
         (b"a\tb\n1,234\t987\n2,345\t654\n", "decimals or thousands"),
         (b"a;b\n1.234,5;2\n3,5;4\n", "not a number"),
         (b"a,a\n1.5,2\n", "distinct names"),
-        (b"1\t0.5\n2\t0.7\n3\t0.1\n", "counts the rows"),
+        (b",a\n2,0.5\n0,0.7\n1,0.1\n", "head it 'id'"),
         (b"\xff\xfea\x00", "Save it as UTF-8"),
         (b"\n\n", "is empty"),
         (b"a,b\n", "no row of numbers"),
@@ -172,3 +173,36 @@ def test_text_is_never_a_formula_but_numbers_keep_their_sign():
         "-0.5",
         "NA",
     ]
+
+
+@pytest.mark.parametrize("name", ["Time (s)", "anything", "volume"])
+def test_a_column_that_numbers_the_rows_is_no_response(here, name):
+    found = read_responses(saved(VALUES.assign(**{name: 2.0 * np.arange(9)})), tr=2)
+    assert found.names == list(VALUES.columns)
+
+
+@pytest.mark.parametrize(
+    ("columns", "tr", "message"),
+    [
+        ({"volume": [0, 1, 2, 4, 5, 6, 7, 8, 9]}, 2, "Every volume needs its row"),
+        ({"time": 10 + 2 * np.arange(9)}, 2, "first row is taken to lie at 0 s"),
+        ({"time": 1.5 * np.arange(9)}, 2, "2 s apart"),
+        ({"order": [3, 1, 2, 4, 5, 6, 7, 8, 9]}, 0, "head it 'id'"),
+    ],
+)
+def test_such_a_column_exposes_missing_or_shuffled_rows(here, columns, tr, message):
+    with pytest.raises(UserError, match=message):
+        read_responses(saved(VALUES.assign(**columns)), tr)
+
+
+@pytest.mark.parametrize("form", ["csv", "xlsx"])
+@pytest.mark.parametrize("columns", [1, 3])
+def test_a_censored_volume_is_never_skipped(here, form, columns):
+    censored = VALUES.iloc[:, :columns].copy()
+    censored.iloc[4] = np.nan
+    with pytest.raises(UserError, match="line 6: a row of empty cells"):
+        read_responses(FORMS[form](censored), tr=2)
+    assert (
+        len(read_responses(saved(VALUES, edit=lambda text: text.replace("\n", "\n\n")), 2).values)
+        == 9
+    )

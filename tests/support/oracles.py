@@ -65,13 +65,14 @@ def fit_fold(x, y, split, alphas, per_target, confounds=None, segment=None):
 
 def cross_validated_r(design, y, splits, alphas, per_target, confounds=None, segment=None):
     """`design` maps a split to its features. Returns r per target."""
-    return np.mean(
-        [
-            pearson(*fit_fold(design(split), y, split, alphas, per_target, confounds, segment)[:2])
-            for split in splits
-        ],
-        axis=0,
-    )
+    found = []
+    for split in splits:
+        sides = fit_fold(design(split), y, split, alphas, per_target, confounds, segment)[:2]
+        if confounds is not None:
+            own = confounds[split.test]
+            sides = [side - LinearRegression().fit(own, side).predict(own) for side in sides]
+        found.append(pearson(*sides))
+    return np.mean(found, axis=0)
 
 
 def searchlight(predicted, observed, draws, neighbours):

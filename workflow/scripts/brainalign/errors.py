@@ -16,5 +16,5 @@ def listing(names: Iterable[object], most: int = 12) -> str:
 
 def suggestion(name: str, known: Iterable[str]) -> str:
     known = list(known)
-    close = get_close_matches(name, known, n=1)
+    close = get_close_matches(name.lower(), known, n=1) or get_close_matches(name, known, n=1)
     return f"Did you mean '{close[0]}'?" if close else f"Known: {listing(known, 40)}."

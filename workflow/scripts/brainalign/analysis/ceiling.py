@@ -13,6 +13,7 @@ from brainalign.analysis.selecting import Selection, select
 from brainalign.data.dataset import Recording, Stimuli
 from brainalign.encoding.crossval import cross_validate
 from brainalign.encoding.fitting import Correlation
+from brainalign.encoding.folds import Split
 from brainalign.encoding.protocol import Designs, Protocol, Subject
 from brainalign.encoding.scaling import Scaler, Targets
 from brainalign.encoding.tally import Tally
@@ -35,6 +36,9 @@ def ceilings(
     others = _Others(subjects(), device) if settings["ceiling"] == "between" else None
     for index, (recording, rows, selection) in enumerate(subjects()):
         if others:
+            rows.splits = [split for split in rows.splits if others.cover(index, rows, split)]
+            if not rows.splits:
+                continue
             subject = Subject(
                 selection.responses, list(selection.regions.values()), selection.in_fold
             )
@@ -112,6 +116,15 @@ class _Others:
                 )
                 self.reduced[-1][split.fold] = scores / np.sqrt(values.shape[1])
         self.matched = len(names) == 1 and len(self.named) == len(self.times)
+
+    def cover(self, index: int, rows: Rows, split: Split) -> bool:
+        """Whether anyone else has both the test rows and the training rows of a fold."""
+        return any(
+            np.isin(rows.time[split.test], time).any()
+            and np.isin(rows.time[split.train], time).any()
+            for other, time in enumerate(self.times)
+            if other != index
+        )
 
     def _on_rows(self, values: Array, other: int, rows: Rows) -> Array:
         """Zeros where the other subject has no such row."""

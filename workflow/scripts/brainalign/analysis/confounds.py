@@ -21,7 +21,7 @@ def item_confounds(stimuli: Stimuli, settings: Settings) -> Array:
         for label in stimuli.group:
             places.append(seen.get(label, 0))
             seen[label] = places[-1] + 1
-        columns.append(stimuli.columns.get("place", places))
+        columns.append(stimuli.columns.get("place in passage", places))
     for name in settings["confounds"]:
         if column_key(name) not in stimuli.columns:
             raise UserError(

@@ -11,15 +11,14 @@ from brainalign.data.tables import ID_COLUMNS, column_key, label_key
 from brainalign.errors import UserError, listing
 from brainalign.limits import check_limit
 
-# Columns that count rows, and are no responses.
-_COUNTERS = ("", "index", "time", "tr", "volume", "unnamed:_0")
-
 
 @dataclass
 class Matrix:
     values: Array
     names: list[str] | None = None
     ids: list[str] | None = None
+    # The first line of empty cells among the rows, which was skipped.
+    blank_line: int | None = None
 
 
 def load_array(path: str, numeric: bool = True) -> Array:
@@ -43,32 +42,48 @@ def read_matrix(path: str) -> Matrix:
     rows = sheet.rows(_separator(sheet))
     while rows and not any(cells[-1] for _, cells in rows if len(cells) == len(rows[-1][1])):
         rows = [(number, cells[: len(rows[-1][1]) - 1]) for number, cells in rows]
-    header, rows = _split_header(path, rows)
+    every, (header, rows) = rows, _split_header(path, rows)
     width = len(rows[0][1])
+    blank_line = _first_blank(sheet, every, rows, header is not None)
     if header is None:
-        if all(cells[0] == str(int(rows[0][1][0] == "1") + i) for i, (_, cells) in enumerate(rows)):
-            raise UserError(
-                f"{path}: the first column counts the rows. Remove it, or head it 'index'."
-            )
-        return Matrix(to_numbers(rows, path))
+        return Matrix(to_numbers(rows, path), blank_line=blank_line)
     keys = [column_key(name) for name in header]
-    if "run" in keys:
-        raise UserError(
-            f"{path} has a column 'run'. Save one file per run, with {{run}} in the path."
-        )
+    for i in (i for i in range(1, width) if not keys[i] and any(cells[i] for _, cells in rows)):
+        raise UserError(f"{path}: column {i + 1} holds values but has no name.")
+    # pandas and R write their row labels first, with no heading.
+    labelled = keys[0] in ("", "unnamed:_0")
     id_column = next((i for i, key in enumerate(keys) if key in ID_COLUMNS), None)
-    kept = [i for i, key in enumerate(keys) if key not in (*ID_COLUMNS, *_COUNTERS)]
+    if id_column is None and labelled and not _counts_rows([cells[0] for _, cells in rows]):
+        raise UserError(
+            f"{path}: its first column has no name and does not count the rows in order. If it "
+            "names the stimuli, head it 'id'. If not, remove it."
+        )
+    kept = [
+        i for i, key in enumerate(keys) if key and key not in ID_COLUMNS and (i or not labelled)
+    ]
     names = [header[i] for i in kept]
     if not names or len(set(names)) < len(names):
         raise UserError(f"{path}: its columns need distinct names, but it has {listing(header)}.")
-    for i in (i for i in range(1, width) if not keys[i] and any(cells[i] for _, cells in rows)):
-        raise UserError(f"{path}: column {i + 1} holds values but has no name.")
     ids = None if id_column is None else [label_key(cells[id_column]) for _, cells in rows]
     if len(kept) < width:
         rows = [(number, [cells[i] for i in kept]) for number, cells in rows]
-    values = to_numbers(rows, path)
     # pandas heads unnamed columns 0, 1, 2, which name no regions.
-    return Matrix(values, None if names == [str(i) for i in range(len(names))] else names, ids)
+    named = names != [str(i) for i in range(len(names))]
+    return Matrix(
+        to_numbers(rows, path), names if named else None, ids, None if labelled else blank_line
+    )
+
+
+def _counts_rows(cells: list[str]) -> bool:
+    return any(cells == [str(row + first) for row in range(len(cells))] for first in (0, 1))
+
+
+def _first_blank(sheet: Sheet, every: list[Row], rows: list[Row], has_header: bool) -> int | None:
+    """A line with nothing at all on it is no row. One of separators alone may be a missing one."""
+    start = every[-len(rows) - 1][0] + 1 if has_header else rows[0][0]
+    written = {number for number, _ in sheet.lines}
+    skipped = set(range(start, rows[-1][0])) - {number for number, _ in rows}
+    return min(skipped if sheet.cells is not None else skipped & written, default=None)
 
 
 def _separator(sheet: Sheet) -> str:

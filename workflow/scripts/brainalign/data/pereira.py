@@ -71,7 +71,7 @@ def grouped_sentences(
     stimuli = Stimuli("sentences", sentences, group=[str(label) for label in groups[name]])
     # A topic spans passages, but a sentence's place is still that in its own passage.
     passages = groups["passage"].tolist()
-    stimuli.columns["place"] = [
+    stimuli.columns["place in passage"] = [
         float(passages[:row].count(own)) for row, own in enumerate(passages)
     ]
     return stimuli

@@ -22,7 +22,9 @@ def from_runs(runs: dict[str, Array], stimuli: Stimuli, paths: dict[str, str]) -
         run=np.repeat([stimuli.runs.index(label) for label in present], lengths),
         volume=np.concatenate([np.arange(length) for length in lengths]),
         run_length=np.repeat(lengths, lengths),
-        quality={"runs missed": listing(missed, 100)} if missed else {},
+        quality={"runs missed": listing((f"run {label}" for label in missed), 100)}
+        if missed
+        else {},
     )
 
 

@@ -9,6 +9,7 @@ from brainalign.aliases import Array, Settings
 from brainalign.data.dataset import Recording, Stimuli
 from brainalign.data.matrices import Matrix, read_matrix
 from brainalign.data.recording import from_runs
+from brainalign.data.response_tables import read_responses
 from brainalign.data.tables import ID_COLUMNS, label_key, read_table
 from brainalign.errors import UserError, listing
 
@@ -30,7 +31,9 @@ def read_recording(settings: Settings, stimuli: Stimuli, clean: Cleaner | None =
         )
     matrices: list[Matrix] = []
     for file in files:
-        matrix = Matrix(grid.read(file["path"])) if grid else read_matrix(file["path"])
+        matrix = (
+            Matrix(grid.read(file["path"])) if grid else read_responses(file["path"], stimuli.tr)
+        )
         if clean:
             matrix.values = clean(matrix.values, file)
         matrices.append(_like(matrix, matrices[0] if matrices else matrix, file["path"]))
@@ -39,7 +42,13 @@ def read_recording(settings: Settings, stimuli: Stimuli, clean: Cleaner | None =
     else:
         recording = _narrative(files, matrices, stimuli, settings.get("run_volumes"))
     count = recording.responses.shape[1]
-    if names := settings.get("column_names", matrices[0].names):
+    names, header = settings.get("column_names"), matrices[0].names
+    if names and header and set(names) != set(header):
+        raise UserError(
+            f"`column_names` has {listing(names)}, but the header of {path['responses']} has "
+            f"{listing(header)}. Leave `column_names` out for files with a header."
+        )
+    if names := header or names:
         if len(names) != count:
             raise UserError(
                 f"`column_names` has {len(names)} names, but {path['responses']} has {count} "

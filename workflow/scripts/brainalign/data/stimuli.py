@@ -1,5 +1,6 @@
 """Stimuli from a user's table, and the checks that all stimuli pass."""
 
+import re
 import unicodedata
 from collections import Counter
 
@@ -56,6 +57,12 @@ def _sentences(table: Table, settings: Settings) -> Stimuli:
         if "group_column" in settings
         else labels("group", "passage")
     )
+    for name, cells in table.columns.items() if group is None else ():
+        if re.search("passage|group|story|paragraph", name) and 1 < len(set(cells)) < len(cells):
+            raise UserError(
+                f"{table.path}: the column '{name}' seems to group the sentences, and folds that "
+                f"ignore groups leak. Set `group_column: {name}`, or else rename the column."
+            )
     text = table.texts(str(table.first_of(text_columns(settings))))
     return Stimuli(
         "sentences",
@@ -105,6 +112,7 @@ def finish_stimuli(stimuli: Stimuli, where: str) -> None:
         raise UserError(f"{where}: stimulus {stimuli.text.index('') + 1} is empty.")
     if stimuli.kind == "narrative":
         _check_timing(stimuli, where)
+        _check_stories_differ(stimuli, where)
         _add_optional_confounds(stimuli)
         return
     if twice := [name for name, count in Counter(stimuli.ids or []).items() if count > 1]:
@@ -149,16 +157,24 @@ def _check_timing(stimuli: Stimuli, where: str) -> None:
             "count from each run's first volume; see `first_volume_at`."
         )
     check_limit("volumes in one run", onset.max() / stimuli.tr, where)
-    stories: dict[tuple[str, ...], str] = {}
-    for index, label in enumerate(stimuli.runs):
-        words = tuple(stimuli.text[word] for word in np.flatnonzero(run == index))
-        if stories.setdefault(words, label) != label:
-            raise UserError(
-                f"{where}: runs {stories[words]} and {label} hold the same words, so a model "
-                "would "
-                "be tested on the story that it was trained on. Keep one, or give them as "
-                "{repeat}s."
-            )
+
+
+def _check_stories_differ(stimuli: Stimuli, where: str) -> None:
+    """By phrases of eight words, since two transcripts of one story seldom agree throughout."""
+    words: list[list[str]] = [[] for _ in stimuli.runs]
+    for run, text in zip(stimuli.run, stimuli.text, strict=True):
+        words[run] += re.findall(r"\w+", text.casefold())
+    first_told: dict[tuple[str, ...], str] = {}
+    for label, own in zip(stimuli.runs, words, strict=True):
+        phrases = {tuple(own[start : start + 8]) for start in range(len(own) - 7)}
+        told = Counter(first_told.setdefault(phrase, label) for phrase in phrases)
+        for earlier, shared in told.items():
+            if earlier != label and shared > 0.6 * len(own):
+                raise UserError(
+                    f"{where}: runs {earlier} and {label} hold the same words, or nearly, so a "
+                    "model would be tested on the story that it was trained on. Keep one, or give "
+                    "them as {repeat}s."
+                )
 
 
 def _add_optional_confounds(stimuli: Stimuli) -> None:

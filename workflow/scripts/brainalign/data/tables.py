@@ -110,6 +110,10 @@ def _find_header(sheet: Sheet, keys: list[str]) -> tuple[int, str]:
 
 def _fit(path: str, row: Row, width: int, header: list[str]) -> Row:
     number, cells = row
+    if len(cells) < width and cells and cells[-1].count('"') % 2 and cells[-1].startswith('"'):
+        raise UserError(
+            f"{path}, line {number}: a quotation mark opens a cell that does not end on this line."
+        )
     if cells == header:
         raise UserError(f"{path}, line {number}: the header stands here a second time. Remove it.")
     if any(cells[width:]) or (width == 1 and "\t" in cells[0]):

@@ -10,6 +10,9 @@ from brainalign.aliases import Array
 from brainalign.encoding.folds import Split
 from brainalign.encoding.timeline import DUST
 
+# A fold too small to spare the degrees of freedom is dominated by its sampling error anyway.
+_FEWEST_FREE_ROWS = 3
+
 
 class Scaler:
     """Z-scores columns by their training rows, after regressing out any confounds."""
@@ -19,12 +22,15 @@ class Scaler:
         self.rows = torch.as_tensor([*split.train, *split.test], device=device)
         self.trends = None if split.trends is None else torch.as_tensor(split.trends, device=device)
         self.confounds: Tensor | None = None
+        self.test_confounds: Tensor | None = None
         if confounds is not None:
             scaled = self._scaled(torch.as_tensor(confounds, dtype=torch.float64))
             # An orthonormal basis on the training rows, carried over to the test rows.
-            _, strengths, axes = torch.linalg.svd(scaled[: self.count], full_matrices=False)
-            kept = strengths > DUST * strengths.max()
-            self.confounds = scaled @ (axes[kept].T / strengths[kept])
+            self.confounds = scaled @ _whitening(scaled[: self.count])
+            test = scaled[self.count :] - scaled[self.count :].mean(dim=0)
+            basis = test @ _whitening(test)
+            if len(test) - 1 - basis.shape[1] >= _FEWEST_FREE_ROWS:
+                self.test_confounds = basis
 
     def __call__(self, values: Tensor) -> tuple[Tensor, Tensor]:
         """… × rows × columns to training and test rows. Test rows are centred on their own mean,
@@ -32,6 +38,11 @@ class Scaler:
         scaled = self._scaled(values)
         train, test = scaled[..., : self.count, :], scaled[..., self.count :, :]
         test -= test.mean(dim=-2, keepdim=True)
+        if self.test_confounds is not None:
+            # The training rows' confound weights err alike for features and responses that are
+            # both autocorrelated. That shared error would score, so r is partial within the fold.
+            basis = self.test_confounds.to(test.dtype)
+            test -= basis @ (basis.T @ test)
         test *= _mean_square(test) > DUST**2
         return train, test
 
@@ -46,21 +57,20 @@ class Scaler:
         varies = variance.sum(dim=-1, keepdim=True) > (DUST / 10) ** 2 * size.sum(
             dim=-1, keepdim=True
         )
-        flat = None
-        if self.confounds is not None:
-            test = values[..., self.count :, :]
-            flat = _mean_square(test - test.mean(dim=-2, keepdim=True)) <= DUST**2 * size
         for basis in (self.trends, self.confounds):
             if basis is not None:
                 basis = basis.to(values.dtype)
                 values[..., : len(basis), :] -= basis @ (basis[: self.count].T @ train)
                 variance = _mean_square(train)
-        if flat is not None:
-            # Regression would give a column that is flat on the test rows nothing but the error
-            # of its confound weights. The responses share that error, and it would score.
-            values[..., self.count :, :] *= ~flat
         values *= torch.where(varies & (variance > DUST**2 * size), variance.rsqrt(), 0)
         return values
+
+
+def _whitening(columns: Tensor) -> Tensor:
+    """What makes the columns orthonormal, less any that depend on the others."""
+    _, strengths, axes = torch.linalg.svd(columns, full_matrices=False)
+    kept = strengths > DUST * strengths.max()
+    return axes[kept].T / strengths[kept]
 
 
 def _mean_square(values: Tensor) -> Tensor:

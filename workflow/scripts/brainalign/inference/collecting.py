@@ -86,7 +86,7 @@ class Collector:
             for scores in read_scores(stored):
                 aligner.add({"position": "", "punctuation": "", "seed": 0}, scores)
         aligner.fill(estimates)
-        return estimated_ceiling(estimates, self.bootstrap)
+        return estimated_ceiling(estimates, self.bootstrap) if estimates.subjects else []
 
     def _note_models(self, results: Results, meta: Settings, names: set[str]) -> None:
         model = meta["features"]["model"] if meta["features"] else {"class": "baseline", "depth": 0}

@@ -44,6 +44,7 @@ class Terms:
 
     def difference(self, plus: list[Settings], minus: list[Settings]) -> tuple[Array, Array]:
         """Values and weights of the sum of the `plus` terms less that of the `minus` terms."""
+        plus, minus = (self._paired(side, [*plus, *minus]) for side in (plus, minus))
         signed = [
             sign * self(selection).values
             for sign, side in ((1, plus), (-1, minus))
@@ -55,6 +56,23 @@ class Terms:
         if minus and not (np.abs(values[:, weights > 0]) > 1e-7).any():
             raise NotTestableError("both sides are the same scores")
         return values, weights
+
+    def _paired(self, side: list[Settings], every: list[Settings]) -> list[Settings]:
+        """Terms that ask for the same models keep to those that have cells in all of them."""
+
+        def asked(selection: Settings) -> list:
+            return [selection.get(key) for key in ("model", "class", "architecture")]
+
+        paired = []
+        for selection in side:
+            alike = (set(self(other).models) for other in every if asked(other) == asked(selection))
+            common = sorted(set.intersection(*alike))
+            if not common:
+                raise NotTestableError("no model has scores on both sides")
+            paired.append(
+                selection if common == self(selection).models else selection | {"model": common}
+            )
+        return paired
 
     def __call__(self, selection: Settings) -> Term:
         key = json.dumps(selection, sort_keys=True)

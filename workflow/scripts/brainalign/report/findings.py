@@ -61,7 +61,7 @@ def warnings(results: Results, leaders: list[Settings]) -> list[str]:
             "The folds are shuffled, so neighbouring stimuli are both trained and tested on. "
             "That can inflate every score."
         )
-    if best and rivals("baseline_confounds"):
+    if best and best["r_low"] > 0 and rivals("baseline_confounds"):
         subject = "Word rate" if "delays" in results.settings else "Word count"
         shrunk = best.get("r_partial", 0) < _RIVALS * best["r"]
         found.append(
@@ -89,6 +89,9 @@ def findings(results: Results, tables: Settings, level: float) -> list[str]:
         f"{best['model']} has the highest held-out score, r = "
         f"{with_interval(best, 'r')}{', most often' * bool(place)}{place}."
     ]
+    sentences[0] = (
+        f"In {len(results.subjects)} subject{'s' * (len(results.subjects) > 1)}, {sentences[0]}"
+    )
     if not best["r_low"] > 0:
         sentences[0] += " That cannot be told from zero."
     if "r_partial" in best:

@@ -165,4 +165,7 @@ def _matching(where: str, pattern: str, subject: str) -> list[Settings]:
         raise UserError(
             f"{where}: no file {wanted} (relative paths start at {os.getcwd()}).{beside}"
         )
+    odd = [file["path"] for file in found if not file.get("repeat", "0").isdecimal()]
+    if 0 < len(odd) < len(found):
+        raise UserError(f"{where}: {listing(odd)} would count as a numbered repeat. Move it.")
     return found
