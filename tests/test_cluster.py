@@ -81,12 +81,12 @@ def test_slurm(local_table):
     snakemake(None, "tables", "--profile", "slurm", *SITE, timeout=900)
     assert_same_scores(table(), local_table)
     listing = subprocess.check_output(
-        ["squeue", "-h", "-t", "all", "-O", "WorkDir:300,Comment:200,Partition,tres-alloc:200"],
+        ["squeue", "-h", "-t", "all", "-O", "WorkDir:300,Comment:200,Partition,tres-per-job:50"],
         text=True,
     )
     jobs = [line.split()[1:] for line in listing.splitlines() if line.startswith(f"{Path.cwd()} ")]
     steps = [
-        (re.match("(rule_)?(.*?)(_wildcards.*)?$", comment)[2], partition, "gpu=1" in given)
+        (re.match("(rule_)?(.*?)(_wildcards.*)?$", comment)[2], partition, "gpu" in given)
         for comment, partition, given in jobs
     ]
     on_gpu = [step for step in steps if step[0] in ("extract", "score")]

@@ -28,10 +28,6 @@ class Cost:
     def minutes(self, attempt: int) -> int:
         return int(min(15 + 2 * self.seconds / 60, 720) * 2 ** (attempt - 1))
 
-    def threads(self) -> int:
-        """Short jobs do better side by side than on several threads each."""
-        return 1 if self.seconds < 30 else 4
-
 
 class Costs:
     def __init__(self, plan: Plan) -> None:
@@ -57,6 +53,11 @@ class Costs:
             return Cost(seconds=60)
         jobs = sum(map(len, self.plan.results.values())) if "root" in node.wildcards else 0
         return Cost(_START_SECONDS + jobs / 5, min(1e7 * jobs, 8e9))
+
+    def threads(self, node: Node) -> int:
+        """Jobs that are short, or many, do better side by side than on several threads each."""
+        many = len(self.plan.results.get(node.job.settings.get("experiment", ""), [])) >= 4
+        return 1 if self.of(node).seconds < (600 if many else 30) else 4
 
     def _meta(self, node: Node) -> Settings:
         if node.output not in self._metas and node.is_current():

@@ -65,7 +65,7 @@ class Wiring:
         return lambda wildcards: self.node(step, wildcards).job.fingerprint
 
     def threads(self, step: str) -> Callable[[Any], int]:
-        return lambda wildcards: self.costs.of(self.node(step, wildcards)).threads()
+        return lambda wildcards: self.costs.threads(self.node(step, wildcards))
 
     def resources(self, step: str) -> dict[str, Callable[..., int]]:
         # Taking `input` makes Snakemake ask only once the inputs exist, when sizes are known.
