@@ -102,7 +102,7 @@ def _centred(values: Array, kept: Array) -> Array:
     """Means go first, so that float32 loses nothing to a scanner's large baseline."""
     centred = np.empty((len(values), len(kept)), np.float32)
     for start in range(0, len(kept), 4096):
-        block = np.take(values, kept[start : start + 4096], axis=1).astype(float)
+        block = values[:, kept[start : start + 4096]].astype(float)
         centred[:, start : start + 4096] = block - block.mean(axis=0)
     return centred
 
