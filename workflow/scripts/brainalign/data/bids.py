@@ -102,7 +102,6 @@ def _without_nuisance(values: Array, path: str, columns: list[str]) -> Array:
     missing = np.isnan(regressors)
     means = np.nansum(regressors, axis=0) / np.maximum((~missing).sum(axis=0), 1)
     regressors = np.where(missing, 0, regressors - means)
-    regressors /= np.maximum(regressors.std(axis=0), 1e-12)
     # Regression would turn a constant voxel into rounding dust, which would no longer be dropped.
     usable = usable_targets(values)
     cleaned = np.full(values.shape, np.nan, np.float32)
@@ -114,6 +113,5 @@ def _without_nuisance(values: Array, path: str, columns: list[str]) -> Array:
             detrend=False,
             standardize=None,
             filter=False,
-            standardize_confounds=False,
         )
     return cleaned
