@@ -42,7 +42,7 @@ def write_maps(
     in_mni = all(recording.space == "mni" for recording in recordings.values())
     note, group_maps = "simulated responses" if dataset["simulated"] else "", []
     for leader in (row for row in leaders if row["class"] != "baseline"):
-        for name, by_subject in _model_maps(results, leader).items():
+        for name, by_subject in sorted(_model_maps(results, leader).items()):
             stem = folder / slug(leader["model"]) / slug(name.replace(" ", "_"))
             points = []
             for subject, (targets, values) in by_subject.items():
