@@ -6,6 +6,7 @@ from brainalign.aliases import Array, Settings
 from brainalign.analysis.assignment import place_of
 from brainalign.data.dataset import Stimuli
 from brainalign.data.tables import column_key
+from brainalign.encoding.folds import place_in_group
 from brainalign.errors import UserError, suggestion
 
 
@@ -16,12 +17,7 @@ def item_confounds(stimuli: Stimuli, settings: Settings) -> Array:
         [len(text) for text in stimuli.text],
     ]
     if stimuli.kind == "sentences" and stimuli.group:
-        seen: dict[str, int] = {}
-        places = []
-        for label in stimuli.group:
-            places.append(seen.get(label, 0))
-            seen[label] = places[-1] + 1
-        columns.append(stimuli.columns.get("place in passage", places))
+        columns.append(stimuli.columns.get("place in passage", place_in_group(stimuli.group)))
     for name in settings["confounds"]:
         if column_key(name) not in stimuli.columns:
             raise UserError(

@@ -9,6 +9,7 @@ import numpy as np
 from brainalign.aliases import Array, Settings
 from brainalign.data.dataset import Recording, Stimuli, regions_from_labels
 from brainalign.data.matlab import documented_layout, integers, read_variables, texts
+from brainalign.encoding.folds import place_in_group
 from brainalign.encoding.selection import column_correlation
 from brainalign.errors import UserError, listing
 
@@ -70,10 +71,7 @@ def grouped_sentences(
         raise UserError(f"`group_column` is {name}, but this release has {listing(groups)}.")
     stimuli = Stimuli("sentences", sentences, group=[str(label) for label in groups[name]])
     # A topic spans passages, but a sentence's place is still that in its own passage.
-    passages = groups["passage"].tolist()
-    stimuli.columns["place in passage"] = [
-        float(passages[:row].count(own)) for row, own in enumerate(passages)
-    ]
+    stimuli.columns["place in passage"] = list(map(float, place_in_group(groups["passage"])))
     return stimuli
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from brainalign.aliases import Array
+from brainalign.encoding.folds import place_in_group
 
 _SENTENCE_WIDTH = 1.5
 _BUMP_SPACING, _BUMP_WIDTH = 8.0, 5.0
@@ -11,12 +12,9 @@ _MOST_BUMPS = 600
 
 def blurred_identity(group: Array | None, count: int) -> Array:
     """OASM: each sentence's own indicator, blurred within its passage, or else along the list."""
-    place = np.arange(count)
-    if group is None:
-        return _bumps(place[:, None] - place, _SENTENCE_WIDTH)
-    same = group[:, None] == group
-    place = np.tril(same).sum(axis=1)
-    return _bumps(place[:, None] - place, _SENTENCE_WIDTH) * same
+    group = np.zeros(count, int) if group is None else group
+    place = np.array(place_in_group(group))
+    return _bumps(place[:, None] - place, _SENTENCE_WIDTH) * (group[:, None] == group)
 
 
 def bumps_in_time(run: Array, seconds: Array) -> Array:

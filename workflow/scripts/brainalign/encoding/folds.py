@@ -1,5 +1,8 @@
 """Folds and the splits that they imply."""
 
+import itertools
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -32,6 +35,12 @@ def whole_groups(group: Array, count: int, rng: np.random.Generator) -> Array:
         fold[index] = filled.argmin()
         filled[fold[index]] += sizes[index]
     return fold[member]
+
+
+def place_in_group(group: Iterable[Hashable]) -> list[int]:
+    """Each row's place among the rows of its group, from 0."""
+    counters: dict[Hashable, Iterator[int]] = defaultdict(itertools.count)
+    return [next(counters[label]) for label in group]
 
 
 def make_split(fold: int, train: Array, test: Array, inner: Array) -> Split:

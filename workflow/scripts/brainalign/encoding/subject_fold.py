@@ -10,7 +10,7 @@ from brainalign.encoding.protocol import Protocol, Scores, Subject
 from brainalign.encoding.ridge import Ridge
 from brainalign.encoding.scaling import Scaler, Targets
 
-# Each may also be asked for with the suffix _partial.
+# With the suffix _partial, where the schema offers it, the confounds are removed first.
 METRICS = ("r", "r_pca", "r_components", "accuracy")
 
 
