@@ -2,7 +2,7 @@ PYTHON ?= python3
 CORES ?= 2
 BIN := .venv/bin
 
-.PHONY: setup demo test test-slow test-cluster lint bench bench-steps
+.PHONY: setup demo test test-slow test-cluster lint bench bench-steps calibration
 
 setup: .venv/.installed
 
@@ -36,3 +36,6 @@ bench: setup
 
 bench-steps: setup
 	$(BIN)/python benchmarks/other_steps.py
+
+calibration: setup
+	$(BIN)/python benchmarks/calibration.py --processes $(CORES)

@@ -58,7 +58,9 @@ def write_study(folder: Path) -> None:
             "d": dataset
             | {"subjects": SUBJECTS, "tr": 2, "run_volumes": VOLUMES, "simulated": True}
         },
-        "experiments": {"e": {"dataset": "d", "trim": [20, 15], "metrics": ["r", "accuracy"]}},
+        "experiments": {
+            "e": {"dataset": "d", "components": 10, "trim": [20, 15], "metrics": ["r", "accuracy"]}
+        },
     }
     (folder / "study.yaml").write_text(json.dumps(study))
 

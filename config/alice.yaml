@@ -13,8 +13,7 @@ experiments:
     context: [4, 10, 20]
     position: [intact, removed]
     seeds: 2
-    trim: [10, 0]
-    metrics: [r, r_partial, brain_score, accuracy]
+    metrics: [r, r_partial, accuracy, accuracy_partial]
     split: []
   punctuation:
     <<: *common

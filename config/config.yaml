@@ -31,7 +31,7 @@ experiments:
     dataset: story
     context: [4, 10]
     punctuation: [original, padding_everything]
-    metrics: [r, r_partial, accuracy]
+    metrics: [r, r_partial, accuracy, accuracy_partial]
     split: []
   job-per-cell:
     dataset: passages

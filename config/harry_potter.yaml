@@ -24,5 +24,7 @@ experiments:
     dataset: harry_potter
     context: [4, 5, 10, 15, 20, 25, 30, 35, 40]
     punctuation: [original, removing_fixation, padding_fixation, padding_all, padding_everything]
+    components: 10
+    delays: [1, 2, 3, 4]
     trim: [20, 15]
-    metrics: [r, r_partial, accuracy]
+    metrics: [r, r_partial, accuracy, accuracy_partial]

@@ -51,7 +51,7 @@ experiments:
       - Temporal_Pole_Sup_L
       - Temporal_Pole_Mid_L
       - Angular_R
-    metrics: [r, r_partial, brain_score, r_pca, r_pca_partial, cka, gw]
+    metrics: [r, r_partial, r_pca, r_pca_partial, cka, gw]
     # The paper takes opt-2.7b, its best model. Without this line, every model is measured.
     geometry: {models: [opt-2.7b]}
     split: []

@@ -12,5 +12,4 @@ dependencies:
   - pandas=3.0
   - pot=0.9.6
   - scipy=1.18
-  - statsmodels=0.15
   - tqdm=4

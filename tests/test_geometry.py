@@ -2,15 +2,18 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.ndimage import gaussian_filter1d
 from scipy.spatial.distance import cdist
 from scipy.stats import ortho_group, zscore
 from sklearn.decomposition import PCA
 
 from brainalign.errors import UserError
-from brainalign.geometry.cka import gram, unit_kernel
+from brainalign.geometry.alignment import align
+from brainalign.geometry.cka import gram, length_influence, unit_kernel
 from brainalign.geometry.gromov import gromov_wasserstein, pairing_cost
-from brainalign.geometry.nulls import p_value, passage_permutations, products_under
+from brainalign.geometry.nulls import PassageSwaps, Shifts, p_value, products_under
 from brainalign.geometry.rdm import rdm, rdm_points, same_spectrum
+from support import oracles
 from support.studies import means, narrative, run, sentences, study_of, table
 
 
@@ -50,7 +53,7 @@ def test_sharing_only_passages_does_not_beat_the_null():
             rng.standard_normal((24, 200))[group] + rng.standard_normal((len(group), 200))
             for _ in range(2)
         )
-        orders = np.vstack([np.arange(len(group)), passage_permutations(group, 99, rng)])
+        orders = PassageSwaps(group, 99, rng).orders
         values = products_under(orders, unit_kernel(gram(x)), unit_kernel(gram(y))[None])
         assert values[0, 5] == pytest.approx(cka(x[orders[5]], y))
         observed.append(values[0, 0])
@@ -131,9 +134,76 @@ def test_a_narrative_is_tested_against_shifts_in_time(here):
         {"a": rng.standard_normal((80, 5))},
         {"m": rng.standard_normal((len(words), 4))},
         metrics=["cka"],
+        trim=[0, 0],
     )
     run(study)
     found = means("model == 'm'", "metric")
     assert abs(found["cka"]) < 0.1 and found["cka_p"] * 80 == pytest.approx(
         round(found["cka_p"] * 80)
     )
+
+
+@given(st.integers(0, 1000))
+def test_the_null_of_cka_under_swaps_equals_swapping_the_rows(seed):
+    rng, group = np.random.default_rng(seed), np.repeat(np.arange(9), [2, 3, 3] * 3)
+    x, y = rng.standard_normal((2, len(group), 4)) + rng.standard_normal((9, 4))[group]
+    null, (brain, layer) = PassageSwaps(group, 19, rng), (unit_kernel(gram(v)) for v in (x, y))
+    found = align(brain, layer[None], null, group, length_influence)
+    assert found.null[0] == pytest.approx([cka(x[order], y) for order in null.orders[1:]])
+    assert found.blocks[0] @ np.bincount(group) / len(group) == pytest.approx(found.excess[0])
+
+
+@given(st.integers(0, 1000))
+def test_shifts_see_neither_near_pairs_nor_each_rows_own_spread(seed):
+    rng, time = np.random.default_rng(seed), np.arange(30)
+    far = (np.abs(time[:, None] - time) > 3) & (time[:, None] // 15 != time // 15)
+    null, matrix, own = Shifts(far, 19, rng), gram(rng.standard_normal((30, 5))), rng.random(30)
+    changed = matrix + 5 * ~far + own + own[:, None]
+    np.testing.assert_allclose(null.informative(changed), null.informative(matrix), atol=1e-5)
+    assert np.linalg.norm(null.informative(matrix)) > 0.8 * np.linalg.norm(matrix * far)
+
+
+def smooth_story(signal):
+    """Features and 1,000 targets that are all smooth in time."""
+    rng, (dataset, words) = np.random.default_rng(0), narrative((120,))
+    features = gaussian_filter1d(rng.standard_normal((20, len(words), 30)), 4, axis=1)
+    y = gaussian_filter1d(rng.standard_normal((120, 1000)), 1.5, axis=0)
+    design = oracles.delayed_volumes(features[0], words, (120,), np.mean)
+    y += signal * design @ rng.standard_normal((120, 1000))
+    geometry = {"permutations": 99, "gw_starts": 2}
+    run(study_of(dataset, {"a": y}, {"m": features}, metrics=["cka", "gw"], geometry=geometry))
+    return table(query="model == 'm'").pivot(index="layer", columns="metric", values="value")
+
+
+def test_smooth_noise_has_a_high_cka_that_is_not_significant(here):
+    found = smooth_story(signal=0)
+    assert found["cka"].min() > 0.3 and found["cka_excess"].abs().max() < 0.02
+    assert (found[["cka_p", "gw_pairing_p"]] < 0.05).sum().max() <= 3
+    assert (found["cka"] > found["cka_null_95"]).sum() <= 3
+
+
+def test_a_planted_geometry_stands_out_from_smooth_noise(here):
+    found = smooth_story(signal=0.1).loc[0]
+    assert found[["cka_p", "gw_pairing_p"]].max() <= 0.01 and found["cka"] > found["cka_null_95"]
+    assert found["gw_pairing"] < found["gw_pairing_null"] and found["gw_pairing_excess"] > 0
+
+
+def test_scores_do_not_rise_with_cka_on_noise(here):
+    """Over all rows, CKA and r would share the responses' noise, and so rise together."""
+    slopes, coefficients = [], []
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        responses, layers = {"a": rng.standard_normal((60, 6))}, rng.standard_normal((12, 60, 6))
+        options = {"metrics": ["r", "cka", "gw"], "geometry": {"permutations": 19, "gw_starts": 2}}
+        study = study_of(sentences(60, size=2), responses, {"m": layers}, **options)
+        trend = {"model": "m", "trend": "cka"}
+        study["claims"] = {"own": {"text": "rises", "expect": "positive", "where": trend}}
+        run(study, "test_effects")
+        slopes.append(table("claims", query="claim == 'own'").iloc[0])
+        coefficients.append(table("regression").set_index("term").loc["cka", "coefficient"])
+        by_layer = table(query="model == 'm'").pivot(
+            index="layer", columns="metric", values="value"
+        )
+        assert by_layer["r"].corr(by_layer["cka"]) > 0.5
+    assert sum(row["verdict"] == "supported" for row in slopes) <= 1
+    assert abs(np.mean(coefficients)) < 0.15

@@ -39,14 +39,15 @@ def on_both(study):
     return found
 
 
-@pytest.mark.parametrize("kind", ["sentences", "fixed", "narrative", "no pca"])
+@pytest.mark.parametrize("kind", ["sentences", "fixed", "narrative", "pca", "wide"])
 def test_scores(here, tiny, capsys, kind):
-    dataset, rows = (
-        (sentences(), 120) if kind in ("sentences", "fixed") else (narrative((100, 100))[0], 200)
-    )
+    volumes = 600 if kind == "wide" else 100
+    dataset, rows = narrative((volumes, volumes))[0], 2 * volumes
+    if kind in ("sentences", "fixed"):
+        dataset, rows = sentences(), 120
     options = {
         "fixed": {"alphas": [0.2], "units": ["layer", "head"]},
-        "no pca": {"components": "none"},
+        "pca": {"components": 10},
     }.get(kind, {})
     metrics = ["r", "r_partial", "r_pca", "accuracy"]
     responses = {"a": np.random.default_rng(0).standard_normal((rows, 500))}

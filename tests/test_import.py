@@ -299,10 +299,10 @@ def test_ids_must_match_one_to_one(reading):
 
 
 def test_too_few_volumes_are_refused_from_the_stimuli_alone(here):
-    dataset, words = narrative((30,))
+    dataset, words = narrative((41,))
     with pytest.raises(UserError, match="one of 4 folds would hold 7"):
         run(
-            study_of(dataset, {"a": np.ones((30, 2))}, {"m": np.ones((len(words), 2))}),
+            study_of(dataset, {"a": np.ones((41, 2))}, {"m": np.ones((len(words), 2))}),
             "plan_folds",
         )
 

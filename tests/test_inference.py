@@ -1,15 +1,19 @@
 """False positives, planted effects and verdicts."""
 
+from pathlib import Path
+
+import nibabel
 import numpy as np
 import pytest
 from scipy import stats
 
-from brainalign.inference.bootstrap import Bootstrap
+from brainalign.inference.bootstrap import BlockScores, Bootstrap
 from brainalign.inference.claims import NOT_TESTABLE, judge_claims, verdict
 from brainalign.inference.contrasts import contrasts
 from brainalign.inference.terms import Terms
 from brainalign.results.experiment import Results, load_gathered
 from brainalign.study.load import complete
+from support.models import SENTENCES
 from support.studies import means, planted, run, sentences, study_of, table
 
 
@@ -38,8 +42,8 @@ def test_false_positives_with_a_shared_response_and_best_layers(here, subjects):
         terms = Terms(results)
         for pair in range(20):
             first, second = ([{"model": [f"m{2 * pair + side}"], "metric": "r"}] for side in (0, 1))
-            shares.append(Bootstrap()(*terms.difference(first, second)).p < 0.05)
-            bias += [Bootstrap()(*terms.difference(side, [])).effect for side in (first, second)]
+            shares.append(Bootstrap()(terms.difference(first, second)).p < 0.05)
+            bias += [Bootstrap()(terms.difference(side, [])).effect for side in (first, second)]
     print(f"rejected: {np.mean(shares):.1%}; bias: {np.mean(bias):.4f}")
     assert len(shares) == 200 and np.mean(shares) <= 0.08
     # Picking the best of three on the test scores would add about 0.06.
@@ -49,7 +53,7 @@ def test_false_positives_with_a_shared_response_and_best_layers(here, subjects):
 def test_the_bootstrap_matches_a_t_test_where_only_subjects_vary():
     values = np.random.default_rng(0).normal(0.1, 0.1, 9)
     found, expected = (
-        Bootstrap(50_000)(np.tile(values[None, :, None], 5), np.ones((9, 5))),
+        Bootstrap()(BlockScores(np.tile(values[None, :, None], 5), np.ones((9, 5)))),
         stats.ttest_1samp(values, 0),
     )
     assert [found.low, found.high] == pytest.approx(list(expected.confidence_interval()), abs=2e-3)
@@ -59,13 +63,15 @@ def test_the_bootstrap_matches_a_t_test_where_only_subjects_vary():
 def test_seeds_widen_the_interval():
     values = 0.1 + np.random.default_rng(0).normal(0, 0.01, (1, 8, 20))
     steady, unsteady = (
-        Bootstrap()(values + spread * np.array([-1, 0, 1])[:, None, None], np.ones((8, 20)))
+        Bootstrap()(
+            BlockScores(values + spread * np.array([-1, 0, 1])[:, None, None], np.ones((8, 20)))
+        )
         for spread in (0, 0.1)
     )
     assert steady.effect == pytest.approx(unsteady.effect) and unsteady.low < 0 < steady.low
 
 
-def grid_with(effect):
+def grid_with(effect, noise=0.005):
     """Block scores that follow `effect(cell)`, with a little noise."""
     models = {
         name: {"class": "encoder", "architecture": name}
@@ -95,24 +101,24 @@ def grid_with(effect):
         Results(settings, list("abcdef"), ["all"], rows, models=models),
         np.random.default_rng(0),
     )
-    for metric in ("r", "r_pca", "accuracy"):
+    for metric in ("r", "r_pca", "accuracy", "cka_excess", "gw_pairing_excess"):
         truth = np.array(
             [effect(cell, metric) for cell in results.cells.to_dict("records")]
         ) + 0.5 * (metric == "accuracy")
-        blocks = truth[:, None, None] + rng.normal(0, 0.005, (len(rows), 6, 20))
+        blocks = truth[:, None, None] + rng.normal(0, noise, (len(rows), 6, 20))
         results.arrays[metric] = {
             "blocks": blocks,
             "regions": blocks.mean(axis=2, keepdims=True),
             "weights": np.ones((6, 20)),
+            "variance_factor": np.full((len(rows), 6, 1), 2.0),
         }
         results.arrays[metric] |= {
             "block_folds": np.arange(20) // 4,
             "inner": np.tile(truth[:, None, None], (1, 6, 5)),
         }
-    results.arrays["cka"] = {
-        "regions": np.tile(results.cells["layer"].to_numpy(float)[:, None, None], (1, 6, 1))
-    }
-    results.arrays["gw"] = {"regions": -results.arrays["cka"]["regions"]}
+    depth = np.tile(results.cells["layer"].to_numpy(float)[:, None, None], (1, 6, 5))
+    for measure, sign in (("cka", 1), ("gw", -1)):
+        results.arrays[measure] = {"regions": sign * depth[:, :, :1], "training": sign * depth}
     return Terms(results)
 
 
@@ -130,15 +136,15 @@ def as_the_papers_say(cell, metric):
     )
 
 
-def verdicts(terms):
+def verdicts(terms, margin=0.02, confounds="raw"):
     dataset = {"kind": "sentences", "stimuli": "-", "responses": "-", "subjects": ["a"]}
     built_in = complete(
         {"models": {"m": "a/b"}, "datasets": {"d": dataset}, "experiments": {"e": {"dataset": "d"}}}
     )["claims"]
     rows = judge_claims(
-        terms, [{"name": name} | claim for name, claim in built_in.items()], Bootstrap(), 0.02
+        terms, [{"name": name} | claim for name, claim in built_in.items()], Bootstrap(), margin
     )
-    return {row["claim"]: row for row in rows if row["confounds"] == "raw"}
+    return {row["claim"]: row for row in rows if row["confounds"] == confounds}
 
 
 def test_planted_effects_get_their_verdict_and_sign():
@@ -242,3 +248,91 @@ def test_layers_are_compared_within_the_same_models():
     # Only in BERT are any of the four layers late.
     results.cells.loc[results.cells["model"] != "bert", "depth"] = 24
     assert verdicts(Terms(results))["deeper_is_better"]["effect"] == pytest.approx(0, abs=0.003)
+
+
+def test_the_default_margin_follows_the_best_model():
+    """A copy of the best model is not near zero, however few of the voxels respond."""
+
+    def faint(cell, metric):
+        return 0.012 * (cell["unit"] != "attention")
+
+    results = grid_with(faint, noise=0.001).results
+    # A baseline does not set the margin, however well it scores.
+    results.models["electra"]["class"] = "baseline"
+    results.cells.loc[results.cells["model"] == "electra", "class"] = "baseline"
+    results.arrays["r"]["blocks"][results.cells["model"] == "electra"] += 0.3
+    found = verdicts(Terms(results), margin=None)
+    assert found["protein_near_zero"]["margin"] == pytest.approx(0.012 / 5, rel=0.05)
+    assert found["protein_near_zero"]["verdict"] == "contradicted"
+    assert found["attention_adds_little"]["verdict"] == "supported"
+    assert found["albert_does_not_beat_bert"]["margin"] == pytest.approx(0.012 / 5, rel=0.05)
+    given = verdicts(Terms(results), margin=0.02)["protein_near_zero"]
+    assert (given["margin"], given["verdict"]) == (0.02, "supported")
+
+
+def test_both_verdicts_of_a_claim_use_one_metric():
+    results = grid_with(as_the_papers_say).results
+    results.arrays["r_partial"] = results.arrays["r"]
+
+    def metrics():
+        both = (verdicts(Terms(results), confounds=own) for own in ("raw", "removed"))
+        return [
+            own["roberta_beats_bert"].get("metric") or own["roberta_beats_bert"]["note"]
+            for own in both
+        ]
+
+    assert metrics() == ["accuracy", "`metrics` lacks accuracy_partial"]
+    results.arrays["accuracy_partial"] = results.arrays["accuracy"]
+    assert metrics() == ["accuracy", "accuracy_partial"]
+    del results.arrays["accuracy"]
+    assert metrics() == ["r", "r_partial"]
+
+
+def test_the_punctuation_claims_are_about_bert():
+    def only_in(model):
+        return lambda cell, _: (
+            0.1 + 0.05 * (cell["model"] == model) * (cell["punctuation"] != "original")
+        )
+
+    effects = [
+        verdicts(grid_with(only_in(model)))["punctuation_helps_later_layers"]["effect"]
+        for model in ("bert", "roberta")
+    ]
+    assert effects == pytest.approx([0.05, 0], abs=0.003)
+
+
+def test_protein_models_are_set_against_the_weakest_language_model():
+    scores = {"esm": 0.1, "albert": 0.07}
+    found = verdicts(grid_with(lambda cell, _: scores.get(cell["model"], 0.3)))
+    assert found["language_beats_protein"]["effect"] == pytest.approx(-0.03, abs=0.003)
+    assert found["language_beats_protein"]["verdict"] == "contradicted"
+
+
+def test_each_metric_names_its_own_layer_and_ties_are_ties(here):
+    rng, lengths = np.random.default_rng(0), np.array([[len(text.split())] for text in SENTENCES])
+    meaning = rng.standard_normal((120, 1))
+    length = stats.zscore(lengths) + 0.1 * rng.standard_normal((120, 1))
+    responses = {"a": 2 * length + meaning + 0.3 * rng.standard_normal((120, 27))}
+    np.save("xyz.npy", 4.0 * np.argwhere(np.ones((3, 3, 3))))
+    layers = np.stack([length, meaning, length])
+    dataset = sentences() | {"coordinates": "xyz.npy", "space": "mni"}
+    run(study_of(dataset, responses, {"m": layers, "copy": layers}), "write_report")
+    leader = table("leaderboard").set_index("model").loc["m"]
+    assert (leader["layer"], leader["r_partial_layer"]) == ("0 or 2", 1)
+    by_layer = means("model == 'm'", ["metric", "layer"])
+    assert leader["r_partial"] == pytest.approx(by_layer["r_partial", 1], abs=1e-6)
+    image = nibabel.load("results/maps/e/m/r_partial.sub-a.nii.gz")
+    assert image.get_fdata().mean() == pytest.approx(leader["r_partial"], abs=1e-5)
+    page = Path("results/report.html").read_text()
+    assert "layer 0 or 2" in page and "copy and m tie for the highest" in page
+
+
+def test_a_strong_score_has_an_interval_of_the_usual_width(here):
+    """For independent rows and a known feature, Fisher's z gives r's interval."""
+    rng = np.random.default_rng(0)
+    feature = rng.standard_normal((480, 1))
+    responses = {"a": feature + 0.48 * rng.standard_normal((480, 1))}
+    run(study_of(sentences(480), responses, {"m": feature}), "test_effects")
+    r, low, high = table("leaderboard").set_index("model").loc["m", ["r", "r_low", "r_high"]]
+    assert r == pytest.approx(0.9, abs=0.02)
+    assert (high - low) / 2 == pytest.approx(1.96 * (1 - r**2) / np.sqrt(480), rel=0.2)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from scipy.interpolate import CubicSpline
 
 from brainalign.data.dataset import Stimuli
 from brainalign.inference.bootstrap import Bootstrap
@@ -70,7 +71,8 @@ def test_the_demo_recovers_its_planted_layers(here):
         ["distilbert", 2],
         ["distilgpt2", 4],
     ]
-    assert table()["simulated"].all()
+    assert best["r_partial_layer"].tolist() == best["layer"].tolist()
+    assert table()["simulated"].all() and best["share_of_ceiling"].isna().all()
 
 
 def test_the_published_pereira_score(here, real_data):
@@ -133,13 +135,71 @@ def test_word_count_explains_most_of_the_pereira_average(here, real_data):
 def alice(here, real_data):
     study = read_yaml(ROOT / "config/alice.yaml")
     study["datasets"]["alice"]["folder"] = str(real_data / "alice")
-    return study | {
-        "experiments": {"e": {"dataset": "alice", "trim": [10, 0], "split": [], "metrics": ["r"]}}
+    return study | {"experiments": {"e": {"dataset": "alice", "split": [], "metrics": ["r"]}}}
+
+
+def test_alice_by_default_equals_the_reference_at_full_width(alice, real_data):
+    dataset = alice["datasets"]["alice"]
+    dataset["stimuli"] = str(real_data / "alice/words.tsv")
+    del dataset["transcript"], dataset["first_volume_at"]
+    options = {"dataset": "alice", "models": ["distilgpt2"], "split": []}
+    alice["experiments"] = {
+        "e": options | {"position": ["intact", "removed"]},
+        "linear": options | {"confound_model": "linear", "layers": [5]},
     }
+    run(alice)
+    found = means("model == 'distilgpt2'", ["experiment", "metric", "position", "layer"])
+    assert found["e", "r", "intact"].tolist() == pytest.approx(
+        [0.091, 0.103, 0.107, 0.116, 0.121, 0.126, 0.130], abs=0.015
+    )
+    assert found["e", "r", "removed"].tolist() == pytest.approx(
+        [0.083, 0.092, 0.094, 0.085, 0.074, 0.063, 0.071], abs=0.015
+    )
+    # Inner folds that have seen the confounds' fit give 0.083.
+    assert found["linear", "r_partial", "intact", 5] == pytest.approx(0.125, abs=0.015)
+    assert found["e", "r_partial", "intact", 5] > 0.11
 
 
-def test_alice_shows_depth_and_position(alice):
+def test_alice_at_a_short_tr_scores_as_at_its_own(alice, real_data):
+    dataset, times = alice["datasets"]["alice"], np.arange(0, 722, 0.72)
+    for subject in dataset["subjects"]:
+        recorded = np.loadtxt(real_data / f"alice/timecourses/s{subject}-timecourses.txt")
+        np.save(f"{subject}.npy", CubicSpline(2 * np.arange(362) + 1, recorded)(times + 0.36))
+    dataset |= {"responses": "{subject}.npy", "tr": 0.72}
+    alice["experiments"]["e"] |= {"models": ["distilgpt2"], "layers": [5], "ceiling": "none"}
+    run(alice)
+    assert means("metric == 'r'")["distilgpt2"] == pytest.approx(0.126, abs=0.02)
+
+
+def test_the_moth_stories_by_default_equal_the_reference(here, real_data):
+    source = real_data / "moth/words-exact.tsv"
+    words, (model, tokenizer) = (
+        pd.read_csv(source, sep="\t", keep_default_na=False),
+        plain(folder_of(DISTILGPT2)),
+    )
+    features, subjects = [], ["UTS01", "UTS02", "UTS03"]
+    for name, own in words.groupby("run", sort=False):
+        pieces = tokenizer([" " + text for text in own["text"]])["input_ids"]
+        tokens, states = torch.tensor([[token for word in pieces for token in word]]), []
+        # Windows of 512 tokens that overlap by 128.
+        for start in range(0, max(tokens.shape[1] - 128, 1), 384):
+            window = model(tokens[:, start : start + 512], output_hidden_states=True)
+            states.append(window.hidden_states[4][0, 128 * (start > 0) :])
+        features += [word.mean(0).numpy() for word in torch.cat(states).split([*map(len, pieces)])]
+        for subject in subjects:
+            file = f"sub-{subject}_run-{name}.npy"
+            Path(file).symlink_to(real_data / "moth/responses" / file)
+    dataset = {"kind": "narrative", "stimuli": str(source), "tr": 2, "subjects": subjects}
+    dataset["responses"] = "sub-{subject}_run-{run}.npy"
+    study = study_of(dataset, {}, {"m": np.array(features)}, metrics=["r"], split=[])
+    snakemake(study, "tables")
+    found = means("metric == 'r'")
+    assert found[["m", "baseline_confounds"]].tolist() == pytest.approx([0.087, 0.046], abs=0.015)
+
+
+def test_alice_with_ten_components_shows_depth_and_position(alice):
     alice["experiments"]["e"] |= {"models": ["distilgpt2"], "position": ["intact", "removed"]}
+    alice["experiments"]["e"] |= {"components": 10, "trim": [10, 0]}
     stimuli = Stimuli.load(run(alice).stimuli["alice"].output)
     assert stimuli.quality["share of words aligned with the transcript, run 1"] > 0.98
     found = means("model == 'distilgpt2'", ["position", "layer"])
@@ -159,7 +219,7 @@ def test_random_features_on_alice_are_not_told_apart(alice):
     terms = Terms(load_gathered("results/records/gathered.h5")[0][0])
     sides = [[{"model": ["random"], "metric": "r", "layer": layer}] for layer in range(400)]
     p = np.array(
-        [Bootstrap()(*terms.difference(*sides[start : start + 2])).p for start in range(0, 400, 2)]
+        [Bootstrap()(terms.difference(*sides[start : start + 2])).p for start in range(0, 400, 2)]
     )
     print(f"rejected: {np.mean(p < 0.05):.1%}")
-    assert np.mean(p < 0.05) <= 0.08
+    assert 0.02 <= np.mean(p < 0.05) <= 0.08

@@ -14,8 +14,7 @@ from brainalign.encoding.fisher import fisher_log10_p, log_p_of_r
 from brainalign.encoding.fitting import Fit, Penalty
 from brainalign.encoding.folds import contiguous, make_split
 from brainalign.encoding.protocol import Designs, Protocol, Subject
-from brainalign.encoding.ridge import make_ridge
-from brainalign.encoding.scaling import Scaler, Targets
+from brainalign.encoding.scaling import Scaler
 from support import oracles
 
 CPU = torch.device("cpu")
@@ -88,9 +87,9 @@ def test_penalties_and_predictions_equal_a_plain_loop(tied):
     split = splits_of(400, inner=6 if tied else 10)[1]
     expected, _, choice = oracles.fit_fold(x, y, split, WIDE, per_target=True)
     scaler = Scaler(split, None, CPU)
-    ridge = make_ridge(*scaler(torch.tensor(x[None]).double()), WIDE, split.edges)
-    fit = Fit(ridge, 1, Targets(*scaler(torch.tensor(y))), Penalty(WIDE, True), width=128)
-    found = torch.cat([predictions for _, predictions in fit], dim=-1)[0].numpy()
+    ridge = Penalty(WIDE, True).solve(*scaler(torch.tensor(x[None]).double()), scaler.inner)
+    fit = Fit(ridge, 1, scaler.targets(y), Penalty(WIDE, True), width=128)
+    found = torch.cat([predictions for _, predictions, _ in fit], dim=-1)[0].numpy()
     assert torch.cat(fit.choices, dim=1)[0].tolist() == choice.tolist()
     assert len(WIDE) - 1 in choice and (tied or 0 in choice)
     expected -= expected.mean(axis=0)
@@ -105,14 +104,8 @@ def test_the_inner_score_is_the_pooled_correlation_on_training_rows(features, al
     x, y = problem(1, 80, features, 9)
     split = splits_of(80)[2]
     own_x, own_y = (oracles.prepared(values, split.train)[split.train] for values in (x, y))
-    inner = contiguous(60, 5)
-    predicted = np.vstack(
-        [
-            oracles.ridge_predict(own_x[inner != k], own_y[inner != k], own_x[inner == k], alpha)
-            for k in range(5)
-        ]
-    )
-    expected = (predicted * own_y).sum() / np.linalg.norm(predicted) / np.linalg.norm(own_y)
+    square, cross = oracles.inner_sums(own_x, own_y, np.ones((60, 1)), split.edges, [alpha])
+    expected = cross.sum() / np.sqrt(square.sum()) / np.linalg.norm(own_y)
     assert scored(x, y, [alpha])["r"]["inner"][0, 2] == pytest.approx(expected, abs=1e-4)
     y[split.test] = np.random.default_rng(0).standard_normal((20, 9))
     assert scored(x, y, [alpha])["r"]["inner"][0, 2] == pytest.approx(expected, abs=1e-4)

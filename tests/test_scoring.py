@@ -1,6 +1,7 @@
 """Whole studies, from files to the table, against scikit-learn and against known truths."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.ndimage import gaussian_filter1d
 
@@ -35,7 +36,11 @@ def test_sentence_scores_equal_scikit_learn(here):
     responses = planted(rng, features, "a")
     plan = run(
         study_of(
-            sentences(rating=rng.random(120)), responses, {"m": features}, confounds=["Rating"]
+            sentences(rating=rng.random(120)),
+            responses,
+            {"m": features},
+            confounds=["Rating"],
+            confound_model="linear",
         )
     )
     (rows, settings), stimuli = rows_in(plan), Stimuli.load(plan.stimuli["d"].output)
@@ -55,8 +60,9 @@ def test_sentence_scores_equal_scikit_learn(here):
         assert means(f"metric == '{metric}'")["m"] == pytest.approx(expected.mean(), abs=1e-5)
 
 
+@pytest.mark.parametrize("components", [10, "none"])
 @pytest.mark.parametrize("volumes", [(70, 90, 80), (200,)])
-def test_narrative_scores_equal_scikit_learn(here, volumes):
+def test_narrative_scores_equal_scikit_learn(here, volumes, components):
     rng, (dataset, words) = np.random.default_rng(0), narrative(volumes)
     features = rng.standard_normal((len(words), 24)) * np.linspace(3, 0.5, 24) + 5
     y = (
@@ -65,7 +71,8 @@ def test_narrative_scores_equal_scikit_learn(here, volumes):
         / 10
     )
     y += rng.standard_normal(y.shape) + 100 + np.arange(len(y))[:, None] / 20
-    rows, settings = rows_in(run(study_of(dataset, {"a": y}, {"m": features}, trim=[4, 3])))
+    options = {"trim": [4, 3], "components": components, "confound_model": "linear"}
+    rows, settings = rows_in(run(study_of(dataset, {"a": y}, {"m": features}, **options)))
     volume, run_of = (
         np.concatenate([np.arange(n) for n in volumes]),
         np.repeat(np.arange(len(volumes)), volumes),
@@ -78,17 +85,18 @@ def test_narrative_scores_equal_scikit_learn(here, volumes):
         nearest = np.abs(split.train[:, None] - split.test).min()
         assert nearest == (1 if len(volumes) > 1 else 11)
 
+    word_fold = words["run"] if len(volumes) > 1 else fold_of[(words["onset"] // 2).astype(int)]
+    centred = features - pd.DataFrame(features).groupby(word_fold).transform("mean").to_numpy()
+
     def design(split):
         if len(volumes) > 1:
             training = words["run"] != split.fold + 1
         else:
             fed = (words["onset"].to_numpy() // 2).astype(int)[:, None] + [1, 2, 3, 4]
             training = ~((fold_of[fed.clip(max=199)] == split.fold) & (fed >= 4)).any(axis=1)
+        reduced = centred if components == "none" else oracles.word_components(features, training)
         return oracles.per_segment(
-            oracles.delayed_volumes(
-                oracles.word_components(features, training), words, volumes, np.mean
-            )[kept],
-            fold,
+            oracles.delayed_volumes(reduced, words, volumes, np.mean)[kept], fold
         )
 
     counts = np.column_stack([np.ones(len(words)), words["text"].str.len()])
@@ -128,7 +136,6 @@ def test_other_labs_designs_find_a_planted_signal(here):
     features = rng.standard_normal((len(words), 3))
     y = oracles.delayed_volumes(features, words, (120, 120), np.sum)[:, 3:6]
     options = {
-        "components": "none",
         "resampling": "lanczos",
         "delays": [0, 2, 3],
         "confounds": ["pauses", "sentence_ends"],
@@ -206,66 +213,6 @@ def test_noise_scores_zero_with_voxel_selection_and_has_no_brain_score(here):
     assert table(query="metric == 'brain_score'")["value"].isna().all()
 
 
-def test_reliability_is_judged_without_the_scored_rows(here):
-    """Selection on all rows would pick voxels whose test halves agree by chance."""
-    rng = np.random.default_rng(0)
-    run(
-        study_of(
-            sentences(),
-            {"a": rng.standard_normal((2, 120, 4000))},
-            {"m": rng.standard_normal((120, 3))},
-            top_share=0.05,
-            ceiling="within",
-        )
-    )
-    ceiling = table("ceilings").iloc[0]
-    assert ceiling["low"] == 0 and np.isnan(ceiling["divisor"])
-
-
-def test_reliable_voxels_are_selected_and_give_a_within_subject_ceiling(here):
-    rng = np.random.default_rng(0)
-    signal = rng.standard_normal((120, 100)) * (np.arange(100) < 20)
-    responses = {"a": signal + rng.standard_normal((4, 120, 100))}
-    run(
-        study_of(
-            sentences(),
-            responses,
-            {"m": signal[:, :20]},
-            top_share=0.2,
-            ceiling="within",
-            metrics=["r", "brain_score"],
-        )
-    )
-    assert table("ceilings")["divisor"][0] == pytest.approx(np.sqrt(1 / (1 + 1 / 4)), abs=0.02)
-    assert 0.9 < means("metric == 'brain_score'")["m"] < 1.02
-
-
-def test_brain_score_divides_group_mean_by_group_mean(here):
-    rng = np.random.default_rng(0)
-    features = rng.standard_normal((120, 4))
-    study = study_of(
-        sentences(),
-        planted(rng, features, "abcd", 30),
-        {"m": features},
-        metrics=["r", "brain_score"],
-    )
-    run(study)
-    ceiling, found = table("ceilings").iloc[0], means("model == 'm'", "metric")
-    assert (
-        ceiling["subjects"] == 4
-        and 0 < ceiling["low"] < ceiling["ceiling"] < found["r"]
-        and "lower bound" in ceiling["method"]
-    )
-    assert found["brain_score"] == pytest.approx(found["r"] / ceiling["ceiling"], rel=1e-5)
-    study["datasets"]["d"]["subjects"] = ["a"]
-    run(study)
-    assert table(query="metric == 'brain_score'")["value"].isna().all()
-    study["experiments"]["e"]["ceiling"] = 0.32
-    run(study)
-    found = means("model == 'm'", "metric")
-    assert found["brain_score"] == pytest.approx(found["r"] / 0.32, rel=1e-5)
-
-
 def test_regions_are_scored_and_selected_by_name(here):
     rng = np.random.default_rng(0)
     features = rng.standard_normal((120, 4))
@@ -309,19 +256,8 @@ def test_r_partial_is_unbiased_on_unrelated_data_with_the_same_structure(here, k
             (120, 300)
         )
     else:
-        (dataset, words), options = narrative((80, 80, 80)), {"components": "none", "alphas": [1e4]}
+        (dataset, words), options = narrative((80, 80, 80)), {"alphas": [1e4]}
         features = gaussian_filter1d(rng.standard_normal((20, len(words), 100)), 8, axis=1)
         noise = np.vstack(gaussian_filter1d(rng.standard_normal((3, 80, 300)), 2, axis=1))
     run(study_of(dataset, {"a": noise}, {"m": features}, **options))
     assert abs(means("metric == 'r_partial'")["m"]) < 0.006
-
-
-def test_a_run_that_no_one_else_has_stays_out_of_the_ceiling(here):
-    rng, (dataset, words) = np.random.default_rng(0), narrative((60, 60, 60))
-    shared = rng.standard_normal((3, 60, 2))
-    for subject, number in [("a", 1), ("a", 2), ("a", 3), ("b", 1), ("b", 2)]:
-        np.save(f"{subject}{number}.npy", shared[number - 1] + 0.1 * rng.standard_normal((60, 2)))
-    del dataset["run_volumes"]
-    dataset |= {"responses": "{subject}{run}.npy", "subjects": ["a", "b"]}
-    run(study_of(dataset, {}, {"m": rng.standard_normal((len(words), 2))}))
-    assert table("ceilings")["divisor"][0] > 0.95

@@ -113,10 +113,10 @@ def test_a_planted_blob_is_found_where_it_lies(here):
 
 
 def test_folds_too_short_for_two_chunks_are_refused(here):
-    rng, (dataset, words) = np.random.default_rng(0), narrative((156,))
+    rng, (dataset, words) = np.random.default_rng(0), narrative((167,))
     study = study_of(
         dataset,
-        {"a": rng.standard_normal((156, 3))},
+        {"a": rng.standard_normal((167, 3))},
         {"m": rng.standard_normal((len(words), 3))},
         metrics=["accuracy"],
     )

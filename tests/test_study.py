@@ -173,8 +173,9 @@ def test_a_file_appears_whole_or_not_at_all(here):
 
 
 def test_a_newer_format_is_refused(here, monkeypatch):
-    monkeypatch.setattr(store, "FORMAT_VERSION", 2)
-    store.write("a.h5", "", {}, {})
-    monkeypatch.setattr(store, "FORMAT_VERSION", 1)
-    with pytest.raises(UserError, match="format version 2"):
+    newer = store.FORMAT_VERSION + 1
+    with monkeypatch.context() as patch:
+        patch.setattr(store, "FORMAT_VERSION", newer)
+        store.write("a.h5", "", {}, {})
+    with pytest.raises(UserError, match=f"format version {newer}"):
         store.Stored("a.h5")

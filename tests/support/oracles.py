@@ -35,15 +35,37 @@ def ridge_predict(x, y, x_new, alpha):
     )
 
 
-def validation_errors(x, y, edges, alphas):
-    """penalties × targets, less the Σy² that all penalties share, which drowns large ones."""
-    errors = np.zeros((len(alphas), y.shape[1]))
+def without(nuisance, values):
+    return values - nuisance @ np.linalg.lstsq(nuisance, values, rcond=1e-9)[0]
+
+
+def nuisance_terms(train, confounds=None, segment=None):
+    """What was removed from the training rows: a constant or each segment's line, and confounds."""
+    terms = [np.ones((len(train), 1))]
+    if segment is not None:
+        own = (segment[train, None] == np.unique(segment[train])).astype(float)
+        terms = [own, own * (train[:, None] - train @ own / own.sum(axis=0)) / len(train)]
+    if confounds is not None:
+        terms.append(prepared(confounds, train, None, segment)[train])
+    return np.hstack(terms)
+
+
+def inner_sums(x, y, nuisance, edges, alphas):
+    """Σp² and Σpy, each penalties × targets.
+
+    Each inner fit takes the nuisance terms out of the remaining rows anew. Its error is what the
+    held-out rows add to the squared residuals, with those terms free to fit them too.
+    """
+    sums = np.zeros((2, len(alphas), y.shape[1]))
     for start, stop in zip(edges, edges[1:]):  # noqa: B905, RUF007
         rest = np.r_[0:start, stop : len(x)]
+        own_x, own_y = (without(nuisance[rest], values[rest]) for values in (x, y))
         for index, alpha in enumerate(alphas):
-            predicted = ridge_predict(x[rest], y[rest], x[start:stop], alpha)
-            errors[index] += (predicted * (predicted - 2 * y[start:stop])).sum(axis=0)
-    return errors
+            predicted = ridge_predict(own_x, own_y, x, alpha)
+            for sign, rows in ((1, slice(None)), (-1, rest)):
+                p, observed = (without(nuisance[rows], side[rows]) for side in (predicted, y))
+                sums[:, index] += sign * np.stack([p * p, p * observed]).sum(axis=1)
+    return sums
 
 
 def fit_fold(x, y, split, alphas, per_target, confounds=None, segment=None):
@@ -52,7 +74,10 @@ def fit_fold(x, y, split, alphas, per_target, confounds=None, segment=None):
         prepared(x, split.train, confounds, segment),
         prepared(y, split.train, confounds, segment),
     )
-    errors = validation_errors(x[split.train], y[split.train], split.edges, alphas)
+    nuisance = nuisance_terms(split.train, confounds, segment)
+    square, cross = inner_sums(x[split.train], y[split.train], nuisance, split.edges, alphas)
+    # Less the Σy² that all penalties share, which would drown the large ones.
+    errors = square - 2 * cross
     choice = (
         errors.argmin(axis=0) if per_target else np.full(y.shape[1], errors.sum(axis=1).argmin())
     )
@@ -67,9 +92,10 @@ def cross_validated_r(design, y, splits, alphas, per_target, confounds=None, seg
     """`design` maps a split to its features. Returns r per target."""
     found = []
     for split in splits:
-        sides = fit_fold(design(split), y, split, alphas, per_target, confounds, segment)[:2]
-        if confounds is not None:
-            own = confounds[split.test]
+        taken = None if confounds is None else confounds[:, : split.confound_count]
+        sides = fit_fold(design(split), y, split, alphas, per_target, taken, segment)[:2]
+        if taken is not None:
+            own = taken[split.test]
             sides = [side - LinearRegression().fit(own, side).predict(own) for side in sides]
         found.append(pearson(*sides))
     return np.mean(found, axis=0)

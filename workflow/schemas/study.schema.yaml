@@ -144,16 +144,19 @@ properties:
         precision: {enum: [float32, float16, bfloat16], default: float32}
         components: {type: [integer, string], pattern: ^none$, minimum: 1}
         resampling: {enum: [mean, lanczos]}
-        delays: {type: array, items: {<<: *index, maximum: 100}, minItems: 1, uniqueItems: true}
-        trim: {type: array, items: *index, minItems: 2, maxItems: 2}
+        delays:
+          {type: [array, string], pattern: ^auto$, items: {<<: *index, maximum: 100}, minItems: 1,
+           uniqueItems: true}
+        trim: {type: [array, string], pattern: ^auto$, items: *index, minItems: 2, maxItems: 2}
         fold_by: {enum: [auto, given, group, run, contiguous, shuffled], default: auto}
         folds: {type: integer, minimum: 2}
-        inner_folds: {type: integer, minimum: 2}
+        inner_folds: {type: [integer, string], pattern: ^auto$, minimum: 2}
         gap: {type: number, minimum: 0, maximum: 600}
         alphas: {type: array, items: {<<: *positive, maximum: 1.0e+12}, minItems: 1, maxItems: 100,
                  uniqueItems: true}
         penalty_per: {enum: [subject, voxel]}
         confounds: {<<: *texts, default: []}
+        confound_model: {enum: [flexible, linear], default: flexible}
         regions: {<<: *texts, minItems: 1}
         top_share: {<<: *positive, maximum: 1, default: 1.0}
         metrics:
@@ -202,7 +205,7 @@ properties:
     properties:
       resamples: {type: integer, minimum: 200, maximum: 100000, default: 2000}
       level: {<<: *positive, maximum: 0.5, default: 0.05}
-      margin: {<<: *positive, default: 0.02}
+      margin: *positive
 
   claims:
     type: object
@@ -216,7 +219,7 @@ properties:
         text: *text
         family: {<<: *name, default: own claims}
         expect: {enum: [positive, negative, zero, not_positive]}
-        metric: {enum: [r, r_pca, accuracy], default: r}
+        metric: {enum: &claim_metrics [r, r_pca, accuracy, cka_excess, gw_pairing_excess], default: r}
         margin: *positive
         where: &selection
           type: object
@@ -233,7 +236,8 @@ properties:
             unit: {enum: [layer, head, attention]}
             layer: {type: [integer, string], pattern: ^(best|mean|early|late)$, minimum: 0}
             context: {type: [integer, string], pattern: ^(best|mean|shortest|longest)$, minimum: 1}
-            metric: {enum: [r, r_pca, accuracy]}
+            among_models: {enum: [mean, weakest]}
+            metric: {enum: *claim_metrics}
             trend: {enum: [cka, gw]}
         plus: {type: array, items: *selection, minItems: 1, default: [{}]}
         minus: {type: array, items: *selection, default: []}

@@ -1,3 +1,3 @@
 """How well do transformer language models predict human fMRI?"""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

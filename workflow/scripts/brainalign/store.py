@@ -14,7 +14,7 @@ import h5py
 from brainalign.aliases import Array, Settings
 from brainalign.errors import UserError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def remove(path: Path) -> None:

@@ -5,12 +5,16 @@ import numpy as np
 from brainalign.aliases import Array, Settings
 from brainalign.data.dataset import Stimuli
 from brainalign.data.stimuli import check_not_in_two_folds, sentence_key
+from brainalign.delays import default_delays
 from brainalign.encoding.folds import combined, contiguous, equal_parts, whole_groups
 from brainalign.encoding.timeline import Timeline
 from brainalign.errors import UserError
 
 FEWEST_TEST_SENTENCES, FEWEST_TEST_VOLUMES = 3, 10
 _BLOCK_SENTENCES, _BLOCK_SECONDS = 4, 30
+# How long the response to the start of a story lasts.
+_ONSET_SECONDS = 20
+_MOST_RUN_FOLDS = 5
 
 
 def codes(labels: list[str]) -> Array:
@@ -78,18 +82,20 @@ def _joined_groups(stimuli: Stimuli) -> Array:
 
 class VolumeFolds:
     """Laid over each run from the end of its trimmed start to its last word. Any later volumes go
-    with the last of these."""
+    with the last of these. `first` is each run's first scored volume, and `trimmed_end` the number
+    of volumes left out at each run's end."""
 
     def __init__(self, stimuli: Stimuli, settings: Settings) -> None:
         where, runs = place_of(settings), len(stimuli.runs)
-        self.word_run, self.first = np.array(stimuli.run), settings["trim"][0]
-        self.timeline = Timeline(
-            self.word_run,
-            np.array(stimuli.onset),
-            stimuli.tr,
-            settings["delays"],
-            settings["resampling"],
-        )
+        self.word_run, onset = np.array(stimuli.run), np.array(stimuli.onset)
+        self.first_onset = onset[np.searchsorted(self.word_run, np.arange(runs))]
+        if settings["trim"] == "auto":
+            settled = np.ceil((self.first_onset + _ONSET_SECONDS) / stimuli.tr - 1e-9)
+            self.first, self.trimmed_end = settled.clip(0).astype(int), 0
+        else:
+            self.first, self.trimmed_end = np.full(runs, settings["trim"][0]), settings["trim"][1]
+        delays = default_delays(stimuli.tr) if settings["delays"] == "auto" else settings["delays"]
+        self.timeline = Timeline(self.word_run, onset, stimuli.tr, delays, settings["resampling"])
         self.ends = np.array(
             [self.timeline.word_volume[self.word_run == run].max() + 1 for run in range(runs)]
         )
@@ -100,7 +106,7 @@ class VolumeFolds:
             self.scheme = (
                 "run" if runs > 1 and settings.get("folds", runs) <= runs else "contiguous"
             )
-        count = settings.get("folds", runs if self.scheme == "run" else 4)
+        count = settings.get("folds", min(runs, _MOST_RUN_FOLDS) if self.scheme == "run" else 4)
         if self.scheme == "run":
             if runs < max(count, 2):
                 raise UserError(
@@ -118,9 +124,9 @@ class VolumeFolds:
             )
         if (smallest := np.bincount(self.fold, minlength=count).min()) < FEWEST_TEST_VOLUMES:
             raise UserError(
-                f"{where}: the words span {len(self.run)} volumes, so one of {count} folds would "
-                f"hold {smallest}, but each needs {FEWEST_TEST_VOLUMES}. Use fewer `folds`, and "
-                "check `tr`, `trim` and the onsets."
+                f"{where}: after each run's trimmed start, the words span {len(self.run)} volumes, "
+                f"so one of {count} folds would hold {smallest}, but each needs "
+                f"{FEWEST_TEST_VOLUMES}. Use fewer `folds`, and check `tr`, `trim` and the onsets."
             )
         self.count, self.block = count, self.blocks(_BLOCK_SECONDS / stimuli.tr)
 
@@ -130,7 +136,7 @@ class VolumeFolds:
     def places(self, run: Array, volume: Array) -> Array:
         """Indices into `fold`, `segment` and `block`."""
         starts = np.cumsum(self.lengths) - self.lengths
-        return starts[run] + np.clip(volume - self.first, 0, self.lengths[run] - 1)
+        return starts[run] + np.clip(volume - self.first[run], 0, self.lengths[run] - 1)
 
     def word_places(self) -> Array:
         return self.places(self.word_run, self.timeline.word_volume)
@@ -140,6 +146,6 @@ class VolumeFolds:
         reach = self.ends + self.timeline.delays.max() + 4
         run = np.repeat(np.arange(len(reach)), reach)
         volume = np.concatenate([np.arange(end) for end in reach])
-        own = (self.fold[self.places(run, volume)] == fold) & (volume >= self.first)
+        own = (self.fold[self.places(run, volume)] == fold) & (volume >= self.first[run])
         feeds = np.isin(self.timeline.word_slots, self.timeline.sources(run[own], volume[own]))
         return feeds.sum(axis=1) > 0

@@ -1,6 +1,6 @@
 """Noise ceilings, on the folds and targets that the models are scored on."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 import torch
@@ -10,83 +10,77 @@ from brainalign.analysis.assignment import place_of
 from brainalign.analysis.rows import Rows, rows_of
 from brainalign.analysis.scoring import penalty_of
 from brainalign.analysis.selecting import Selection, select
+from brainalign.analysis.split_half import SplitHalves, within_ceilings
 from brainalign.data.dataset import Recording, Stimuli
 from brainalign.encoding.crossval import cross_validate
-from brainalign.encoding.fitting import Correlation
 from brainalign.encoding.folds import Split
 from brainalign.encoding.protocol import Designs, Protocol, Subject
-from brainalign.encoding.scaling import Scaler, Targets
-from brainalign.encoding.tally import Tally
+from brainalign.encoding.scaling import Scaler
 from brainalign.errors import UserError
 from brainalign.models.features import NO_CONTEXT
 from brainalign.results.scores import Cell, SubjectScores
 
 _COMPONENTS = 50
+_Subjects = Iterator[tuple[Recording, Rows, Selection]]
 
 
 def ceilings(
-    stimuli: Stimuli, paths: list[str], settings: Settings, device: torch.device
+    stimuli: Stimuli,
+    recordings: Callable[[], Iterable[Recording]],
+    settings: Settings,
+    device: torch.device,
 ) -> Iterator[SubjectScores]:
-    def subjects() -> Iterator[tuple[Recording, Rows, Selection]]:
-        for path in paths:
-            recording = Recording.load(path)
+    """Each subject's ceiling. `recordings` may be called twice, so that few are held at once."""
+
+    def subjects() -> _Subjects:
+        for recording in recordings():
             rows = rows_of(stimuli, recording, settings)
             yield recording, rows, select(recording, rows, settings)
 
-    others = _Others(subjects(), device) if settings["ceiling"] == "between" else None
+    if settings["ceiling"] == "within":
+        yield from _within(subjects(), settings)
+        return
+    others = _Others(subjects(), device)
     for index, (recording, rows, selection) in enumerate(subjects()):
-        if others:
-            rows.splits = [split for split in rows.splits if others.cover(index, rows, split)]
-            if not rows.splits:
-                continue
-            subject = Subject(
-                selection.responses, list(selection.regions.values()), selection.in_fold
-            )
+        rows.splits = [split for split in rows.splits if others.cover(index, rows, split)]
+        if rows.splits:
+            regions, penalty = list(selection.regions.values()), penalty_of(settings)
+            subject = Subject(selection.responses, regions, selection.in_fold)
             protocol = Protocol(
-                rows.splits, penalty_of(settings), ["r"], rows.block, keep_maps=False
+                rows.splits, penalty, ["r"], rows.block, keep_maps=False, regional_blocks=True
             )
-            tally = cross_validate([others.designs(index, rows)], [subject], protocol, device)[
-                0
-            ].tallies["r"]
-        elif selection.halves is None:
+            (found,) = cross_validate([others.designs(index, rows)], [subject], protocol, device)
+            scores = _unscored(recording, rows, selection)
+            scores.units["layer"] = found.arrays(["r"])
+            yield scores
+
+
+def _within(subjects: _Subjects, settings: Settings) -> Iterator[SubjectScores]:
+    found, halves = [], []
+    for recording, rows, selection in subjects:
+        if selection.halves is None:
             raise UserError(
                 f"{place_of(settings)}.ceiling: subject {recording.subject} has no repeats of "
                 "every stimulus."
             )
-        else:
-            tally = _split_half(selection.halves, selection, rows, device)
-        sizes = {name: len(own) for name, own in selection.regions.items()}
-        scores = SubjectScores(
-            recording.subject, selection.targets, sizes, [split.fold for split in rows.splits]
-        )
-        scores.cells["layer"], scores.units["layer"] = (
-            [Cell("ceiling", 0, 0, NO_CONTEXT)],
-            {"r": tally.arrays()},
-        )
+        found.append(_unscored(recording, rows, selection))
+        halves.append(SplitHalves(selection.halves, selection, rows))
+    for scores, arrays in zip(found, within_ceilings(halves), strict=True):
+        scores.units["layer"] = {"r": arrays}
         yield scores
 
 
-def _split_half(halves: Array, selection: Selection, rows: Rows, device: torch.device) -> Tally:
-    tally = Tally(
-        1, halves.shape[2], list(selection.regions.values()), len(rows.splits), keep_map=False
-    )
-    for place, split in enumerate(rows.splits):
-        selected, scaler = selection.in_fold(split), Scaler(split, None, device)
-        odd, even = (Targets(*scaler(torch.as_tensor(half[:, selected]))) for half in halves)
-        r = Correlation(1, odd)
-        r.add(slice(None), even.test[None])
-        tally.begin_fold(place, split.fold, selected, rows.block[split.test])
-        tally.add(slice(None), r.by_target.cpu().numpy(), r.by_row().cpu().numpy())
-    return tally
+def _unscored(recording: Recording, rows: Rows, selection: Selection) -> SubjectScores:
+    sizes = {name: len(own) for name, own in selection.regions.items()}
+    folds, cells = [split.fold for split in rows.splits], [Cell("ceiling", 0, 0, NO_CONTEXT)]
+    return SubjectScores(recording.subject, selection.targets, sizes, folds, {"layer": cells})
 
 
 class _Others:
     """Everyone else's responses as a design: their mean where all have the same named targets,
     and otherwise the leading components of each one's leading components."""
 
-    def __init__(
-        self, subjects: Iterator[tuple[Recording, Rows, Selection]], device: torch.device
-    ) -> None:
+    def __init__(self, subjects: _Subjects, device: torch.device) -> None:
         self.times: list[Array] = []
         self.reduced: list[dict[int, Array]] = []
         self.named: list[Array] = []
@@ -108,7 +102,7 @@ class _Others:
             for split in rows.splits:
                 scaler = Scaler(split, None, device)
                 values = selection.responses[:, selection.in_fold(split)]
-                components, _ = Targets(*scaler(torch.as_tensor(values))).components(_COMPONENTS)
+                components, _ = scaler.targets(values).components(_COMPONENTS)
                 scores = np.zeros((len(rows.time), components.train.shape[1]), np.float32)
                 scores[split.train], scores[split.test] = (
                     components.train.cpu(),

@@ -12,13 +12,16 @@ from brainalign.analysis.assignment import (
     codes,
     place_of,
 )
-from brainalign.analysis.confounds import item_confounds
+from brainalign.analysis.confounds import Confounds, narrative_confounds, sentence_confounds
 from brainalign.data.dataset import Recording, Stimuli
 from brainalign.encoding.baselines import blurred_identity, bumps_in_time
 from brainalign.encoding.draws import Draws, draw_chunks
 from brainalign.encoding.folds import Split, contiguous, make_split, whole_groups, within_gap
 from brainalign.encoding.timeline import delayed, detrend_and_scale, trend_basis
 from brainalign.errors import UserError
+
+# By default a narrative has this many inner folds, or more where they would be longer than this.
+_INNER_FOLDS, _INNER_VOLUMES = 10, 100
 
 
 class Rows(ABC):
@@ -30,6 +33,8 @@ class Rows(ABC):
     block: Array
     confounds: Array
     splits: list[Split]
+    # The columns of the design that each feature becomes.
+    delay_count = 1
 
     @abstractmethod
     def responses(self, values: Array) -> Array:
@@ -72,16 +77,24 @@ class Rows(ABC):
 
     def _split(self, fold: int, train: Array, scheme: str, group: Array | None = None) -> Split:
         """Inner folds are of the outer folds' kind."""
-        rng, count = (
-            np.random.default_rng([self.settings["seed"], fold, 1]),
-            self.settings["inner_folds"],
-        )
+        rng = np.random.default_rng([self.settings["seed"], fold, 1])
+        if (count := self.settings["inner_folds"]) == "auto":
+            count = max(_INNER_FOLDS, round(len(train) / _INNER_VOLUMES))
         if scheme in ("group", "given") and group is not None and len(np.unique(group[train])) > 1:
             inner = whole_groups(group[train], count, rng)
         else:
             inner = contiguous(len(train), count)
         inner = rng.permutation(inner) if scheme == "shuffled" else inner
         return make_split(fold, train, np.flatnonzero(self.fold == fold), inner)
+
+    def _smallest_test_fold(self) -> int:
+        return min(len(split.test) for split in self.splits)
+
+    def _take_confounds(self, confounds: Confounds) -> None:
+        counts = [confounds.count(len(split.test)) for split in self.splits]
+        for split, count in zip(self.splits, counts, strict=True):
+            split.confound_count = count
+        self.confounds = confounds.columns[:, : max(counts)]
 
 
 class SentenceRows(Rows):
@@ -90,11 +103,11 @@ class SentenceRows(Rows):
         self.settings, self.fold, self.block = settings, folds.fold, folds.block
         self.kept = self.time = np.arange(len(stimuli.text))
         self.passage = codes(stimuli.group) if stimuli.group else None
-        self.confounds = item_confounds(stimuli, settings)
         self.splits = [
             self._split(fold, np.flatnonzero(self.fold != fold), folds.scheme, folds.group)
             for fold in np.unique(self.fold).tolist()
         ]
+        self._take_confounds(sentence_confounds(stimuli, settings, self._smallest_test_fold()))
 
     def responses(self, values: Array) -> Array:
         return values
@@ -114,16 +127,16 @@ class VolumeRows(Rows):
             and recording.run_length is not None
         )
         self.settings, self.tr, self.folds = settings, stimuli.tr, VolumeFolds(stimuli, settings)
-        start, end = settings["trim"]
-        self.kept = np.flatnonzero(
-            (recording.volume >= start) & (recording.volume < recording.run_length - end)
-        )
+        start, end = self.folds.first[recording.run], recording.run_length - self.folds.trimmed_end
+        self.kept = np.flatnonzero((recording.volume >= start) & (recording.volume < end))
         self.run, self.volume = recording.run[self.kept], recording.volume[self.kept]
         self.time = self.run * 10**7 + self.volume
+        self.seconds = self.volume * self.tr - self.folds.first_onset[self.run]
         self._places = self.folds.places(self.run, self.volume)
         self.fold, self.block = self.folds.fold[self._places], self.folds.block[self._places]
         self.segment = self.folds.segment[self._places]
         self._sources = self.folds.timeline.sources(self.run, self.volume)
+        self.delay_count = self._sources.shape[1]
         gap = (
             0 if self.folds.scheme == "shuffled" else int(np.ceil(settings["gap"] / self.tr - 1e-9))
         )
@@ -131,9 +144,9 @@ class VolumeRows(Rows):
         for fold in np.unique(self.fold).tolist():
             train = np.flatnonzero(~within_gap(self.run, self.volume, self.fold == fold, gap))
             self.splits.append(split := self._split(fold, train, self.folds.scheme))
-            if 0 < len(train) < (self.fold != fold).sum():
-                # Their blocks were detrended with the gap in them. Left at that, the training
-                # rows' slope would betray the gap's noise, which the test rows share.
+            if len(train):
+                # A block was detrended with its gap in it. Left at that, the training rows' slope
+                # would betray the gap's noise, which the test rows share.
                 split.trends = trend_basis(self.volume[split.train], self.segment[split.train])
         fewest = min((min(len(split.train), len(split.test)) for split in self.splits), default=0)
         if fewest < FEWEST_TEST_VOLUMES:
@@ -143,8 +156,17 @@ class VolumeRows(Rows):
                 f"{FEWEST_TEST_VOLUMES} are needed. Check `trim`, `gap` and `folds`; with folds "
                 "by run, a subject needs two runs."
             )
-        rates = [self.folds.timeline.rate(column) for column in item_confounds(stimuli, settings).T]
-        self.confounds = self.design(np.column_stack(rates))
+        self._take_confounds(
+            narrative_confounds(
+                stimuli,
+                settings,
+                self._smallest_test_fold(),
+                self.folds,
+                lambda series: delayed(series, self._sources),
+                self.seconds,
+            )
+        )
+        self.confounds = detrend_and_scale(self.confounds, self.segment)
 
     def responses(self, values: Array) -> Array:
         return detrend_and_scale(
@@ -155,7 +177,10 @@ class VolumeRows(Rows):
         return detrend_and_scale(delayed(features, self._sources), self.segment)
 
     def nearness(self) -> Array:
-        return detrend_and_scale(bumps_in_time(self.run, self.volume * self.tr), self.segment)
+        bumps = [bumps_in_time(self.run, self.seconds)]
+        if len(self.folds.first) > 1:
+            bumps.append(bumps_in_time(np.zeros_like(self.run), self.seconds))
+        return detrend_and_scale(np.hstack(bumps), self.segment)
 
     def long_blocks(self, rows: int) -> Array:
         return self.folds.blocks(rows)[self._places]

@@ -1,6 +1,6 @@
 """Score one condition's features, or the baselines, on some subjects."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import groupby
 
@@ -39,12 +39,12 @@ def penalty_of(settings: Settings) -> Penalty:
 def score_subjects(
     features: Stored | None,
     stimuli: Stimuli,
-    paths: list[str],
+    recordings: Iterable[Recording],
     settings: Settings,
     device: torch.device,
 ) -> Iterator[SubjectScores]:
     """Without features, the baselines are scored."""
-    for rows, panel in _panels(stimuli, paths, settings):
+    for rows, panel in _panels(stimuli, recordings, settings):
         protocol = Protocol(
             rows.splits, penalty_of(settings), settings["metrics"], rows.block, rows.confounds
         )
@@ -80,12 +80,11 @@ def _for_heads(protocol: Protocol) -> Protocol:
 
 
 def _panels(
-    stimuli: Stimuli, paths: list[str], settings: Settings
+    stimuli: Stimuli, recordings: Iterable[Recording], settings: Settings
 ) -> Iterator[tuple[Rows, list[Member]]]:
     panel: list[Member] = []
     shared, held = None, 0
-    for path in paths:
-        recording = Recording.load(path)
+    for recording in recordings:
         rows = rows_of(stimuli, recording, settings)
         member = _member(recording, rows, settings)
         del recording
@@ -147,17 +146,11 @@ def _stored_designs(
                 cells.append(Cell(model, layer, head + (unit != "layer"), context))
                 parts.append((array, head))
         by_width = groupby(parts, key=lambda part: part[0].shape[-1])
-        units[unit] = (
-            cells,
-            [
-                _designs(list(group), rows, len(settings.get("delays", [0])))
-                for _, group in by_width
-            ],
-        )
+        units[unit] = cells, [_designs(list(group), rows) for _, group in by_width]
     return units
 
 
-def _designs(parts: list[tuple], rows: Rows, delays: int) -> Designs:
+def _designs(parts: list[tuple], rows: Rows) -> Designs:
     def load(fold: int, cells: slice) -> Array:
         designs = []
         for _, group in groupby(parts[cells], key=lambda part: id(part[0])):
@@ -168,4 +161,4 @@ def _designs(parts: list[tuple], rows: Rows, delays: int) -> Designs:
             designs += [rows.design(heads[:, head]) for head in range(heads.shape[1])]
         return np.stack(designs)
 
-    return Designs(len(parts), parts[0][0].shape[-1] * delays, load)
+    return Designs(len(parts), parts[0][0].shape[-1] * rows.delay_count, load)

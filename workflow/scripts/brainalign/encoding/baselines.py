@@ -1,4 +1,5 @@
-"""Designs that hold no language, only nearness. They score well only where folds leak."""
+"""Designs that hold no language, only nearness. They score where folds leak, or where the
+responses follow the same course in every run."""
 
 import numpy as np
 

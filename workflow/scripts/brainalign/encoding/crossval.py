@@ -6,11 +6,11 @@ import numpy as np
 import torch
 
 from brainalign.compute import backing_off
+from brainalign.encoding.fitting import solver_for
 from brainalign.encoding.folds import Split
 from brainalign.encoding.protocol import Designs, Protocol, Scores, Subject
-from brainalign.encoding.ridge import has_few_features
 from brainalign.encoding.scaling import Scaler
-from brainalign.encoding.subject_fold import SubjectFold
+from brainalign.encoding.subject_fold import Measured, SubjectFold
 from brainalign.encoding.tally import Tally
 
 # The values in one block of predictions: what fits a CPU's cache, or keeps a GPU busy.
@@ -68,19 +68,19 @@ def _score_group(
 ) -> None:
     penalty, kind = protocol.penalty, scaler.device.type
     n, m, p, a = len(split.train), len(split.test), group.width, len(penalty.alphas)
-    few_features, each = has_few_features(n, p), penalty.per_target and a > 1
-    inner = len(split.edges) - 1 if penalty.validated else 0
     # Per cell: the values that one target takes in a block, and the bytes that the solver takes.
-    per_target = max(m, inner * p if few_features else a * n) if each else m
-    solver = 24 * (n + m) * p + (
-        40 * inner * p * (p + n) if few_features else (12 * a * bool(inner) + 32) * n * n
-    )
+    per_target, solver = 0, 32.0 * n * min(n, p)
+    if penalty.validated:
+        sizes = n, p, a, len(scaler.inner.folds)
+        per_target, solver = solver_for(*sizes).footprint(*sizes)
+    per_target = max(m, per_target) if penalty.per_target and a > 1 else m
+    solver += 24 * (n + m) * p
     if protocol.draws:
         solver += 4 * m * max(len(subject.selected) for subject in subjects)
     start, budget = 0, _BLOCK_VALUES[kind]
     while start < group.count:
 
-        def work(budget: int, start: int = start) -> tuple[int, list[dict[str, tuple]]]:
+        def work(budget: int, start: int = start) -> tuple[int, list[dict[str, Measured]]]:
             most = min(
                 _BATCH_BYTES[kind] * budget / _BLOCK_VALUES[kind] / solver,
                 budget / (1024 * per_target),
@@ -89,7 +89,7 @@ def _score_group(
             design = torch.as_tensor(
                 group.load(split.fold, slice(start, start + count)), device=scaler.device
             )
-            ridge = penalty.solve(*scaler(design.double()), split.edges)
+            ridge = penalty.solve(*scaler(design.double()), scaler.inner)
             # Odd widths would halve the speed of the products.
             width = max(budget // (count * per_target) // 256 * 256, min(budget, 1024))
             return count, [subject.score(ridge, count, width) for subject in subjects]

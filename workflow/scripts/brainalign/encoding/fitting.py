@@ -6,8 +6,28 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from brainalign.encoding.ridge import Ridge, best_penalty, hat_matrix, make_ridge, predict
-from brainalign.encoding.scaling import Targets, inverse_norm
+from brainalign.encoding.inner_folds import InnerFolds
+from brainalign.encoding.ridge import (
+    FewFeatures,
+    FewRows,
+    FixedPenalty,
+    Ridge,
+    best_penalty,
+    predict,
+)
+from brainalign.encoding.scaling import Targets
+from brainalign.encoding.wide_ridge import Wide
+
+# Up to here, a hat matrix for every penalty is cheap enough.
+_FEW_ROWS = 512
+
+
+def solver_for(n: int, p: int, a: int, k: int) -> type[Ridge]:
+    """The fastest solver for n training rows, p features, a penalties and k inner folds."""
+    if n <= _FEW_ROWS:
+        return FewFeatures if 2 * p <= n else FewRows
+    # The two sides are the operations per target that the other solver does not need.
+    return FewFeatures if 2 * p <= n and 4 * k * p * p <= a * n * n / k else Wide
 
 
 @dataclass
@@ -17,43 +37,49 @@ class Penalty:
     # Inner folds also give the training-only score by which a best layer is chosen.
     validated: bool = True
 
-    def solve(self, train: Tensor, test: Tensor, edges: list[int]) -> Ridge | Tensor:
-        if self.validated:
-            return make_ridge(train, test, self.alphas, edges)
-        return hat_matrix(train, test, self.alphas[0])
+    def solve(self, train: Tensor, test: Tensor, inner: InnerFolds) -> Ridge | FixedPenalty:
+        """Everything about a batch of designs that does not depend on the responses."""
+        if not self.validated:
+            return FixedPenalty(train, test, self.alphas[0])
+        solver = solver_for(train.shape[1], train.shape[2], len(self.alphas), len(inner.folds))
+        return solver(train, test, train.new_tensor(self.alphas), inner)
 
 
 class Fit:
-    """Iterating yields the targets of each block and their predictions, cells × test rows × block.
-
-    `ridge` is a hat matrix where the penalty is not validated.
-    """
+    """Iterating yields, for each block of targets: the block, its predictions as cells × test rows
+    × block, and its effective parameters per training row as cells × (block or 1)."""
 
     def __init__(
-        self, ridge: Ridge | Tensor, cells: int, targets: Targets, penalty: Penalty, width: int
+        self,
+        ridge: Ridge | FixedPenalty,
+        cells: int,
+        targets: Targets,
+        penalty: Penalty,
+        width: int,
     ) -> None:
         self.ridge, self.targets, self.penalty, self.width = ridge, targets, penalty, width
         self.sums = torch.zeros((2, cells), dtype=torch.float64, device=targets.train.device)
         self.choices = [torch.zeros((cells, 1), dtype=torch.long, device=targets.train.device)]
 
-    def __iter__(self) -> Iterator[tuple[slice, Tensor]]:
+    def __iter__(self) -> Iterator[tuple[slice, Tensor, Tensor]]:
         y = self.targets.train
         blocks = [slice(start, start + self.width) for start in range(0, y.shape[1], self.width)]
-        if isinstance(self.ridge, Tensor):
-            operators = [self.ridge]
+        leverage = self.ridge.parameters / len(y)
+        if isinstance(self.ridge, FixedPenalty):
+            operators = [self.ridge.hat]
         elif self.penalty.per_target and len(self.penalty.alphas) > 1:
             self.choices = []
             for block in blocks:
                 predictions, choice, sums = self.ridge.fit_each(y[:, block])
                 self.choices.append(choice)
                 self.sums += sums.sum(dim=-1)
-                yield block, predictions
+                yield block, predictions, leverage.gather(1, choice)
             return
         else:
             choice, self.sums = best_penalty(self.ridge.pooled_sums(self.targets))
             self.choices, operators = [choice[:, None]], self.ridge.operators(choice)
         for block in blocks:
-            yield block, predict(operators, y[:, block])
+            yield block, predict(operators, y[:, block]), leverage.gather(1, self.choices[0])
 
     def inner_score(self) -> Tensor:
         """Per cell, the correlation of the inner folds' predictions with all training responses."""
@@ -65,24 +91,3 @@ class Fit:
         choices = torch.cat(self.choices, dim=1)
         edges = torch.stack([choices == 0, choices == len(self.penalty.alphas) - 1], dim=1)
         return edges.float().mean(dim=-1)
-
-
-class Correlation:
-    """Pearson's r of centred predictions with the test rows. A constant prediction scores 0."""
-
-    def __init__(self, cells: int, targets: Targets) -> None:
-        self.observed = targets.unit_test
-        self.by_target = self.observed.new_empty((cells, self.observed.shape[1]))
-        self._by_row = self.observed.new_zeros((cells, len(self.observed)))
-
-    def add(self, block: slice, predictions: Tensor) -> None:
-        """Overwrites `predictions`."""
-        scale = inverse_norm(predictions)
-        products = predictions.mul_(self.observed[:, block])
-        self.by_target[:, block] = products.mul_(scale[:, None]).sum(dim=1)
-        self._by_row += products.sum(dim=2)
-
-    def by_row(self) -> Tensor:
-        """cells × test rows: each row's part, scaled so that their mean is the mean r."""
-        rows, targets = self.observed.shape
-        return self._by_row * (rows / targets)

@@ -18,8 +18,10 @@ class Split:
     train: Array
     test: Array
     edges: list[int]
-    # train × any, orthonormal: lines to take out of the training rows once more.
+    # train × any, orthonormal: a constant and a slope for each run or block of the training rows.
     trends: Array | None = None
+    # How many of the leading confounds the fold can afford. None means all.
+    confound_count: int | None = None
 
 
 def contiguous(rows: int, count: int) -> Array:

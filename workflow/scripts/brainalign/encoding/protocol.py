@@ -45,6 +45,8 @@ class Protocol:
     # Per fold: the searchlight's draws, and the block of each.
     draws: dict[int, tuple[Draws, Array]] = field(default_factory=dict)
     keep_maps: bool = True
+    # Whether r is kept per block for each region too, and not only for all targets together.
+    regional_blocks: bool = False
 
 
 @dataclass

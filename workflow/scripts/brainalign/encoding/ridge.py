@@ -4,25 +4,40 @@ For each cell c and target v it minimises ‖y_v − X_c w‖² + α‖w‖², w
 squared error on inner folds. Shapes use c cells, n training rows, m test rows, p features,
 a penalties, k inner folds and v targets. Whatever does not depend on the responses is solved once,
 in float64; the products with the responses run in float32.
+
+Every solver takes the training rows c × n × p and the test rows c × m × p in float64, with the
+nuisance terms of its inner folds already removed from the former.
 """
 
 from abc import ABC, abstractmethod
-from itertools import pairwise
 
 import torch
 from torch import Tensor
 
+from brainalign.encoding.inner_folds import InnerFolds
 from brainalign.encoding.scaling import Targets
 
 # Eigenvalues below this share of the largest are rounding error.
-_NULL = 1e-11
+NULL = 1e-11
 # Eigenvalues closer than this, relatively, count as equal in `FewFeatures._inner_operators`.
 _CLOSE = 1e-3
 
 
 class Ridge(ABC):
-    """Inner sums are Σp² and Σpy over the inner folds' predictions p. Up to a constant, the
-    validation error is Σp² − 2Σpy; unlike the error itself, these survive heavy shrinkage."""
+    """Inner sums are Σp² and Σpy over the inner folds' predictions p, weighted as `inner_folds`
+    describes. Up to a constant, the validation error is Σp² − 2Σpy; unlike the error itself, these
+    survive heavy shrinkage."""
+
+    # c × a: as `effective_parameters` counts them.
+    parameters: Tensor
+
+    @abstractmethod
+    def __init__(self, train: Tensor, test: Tensor, alphas: Tensor, inner: InnerFolds) -> None: ...
+
+    @staticmethod
+    @abstractmethod
+    def footprint(n: int, p: int, a: int, k: int) -> tuple[int, float]:
+        """Per cell: the values that `fit_each` holds for one target, and the solver's bytes."""
 
     @abstractmethod
     def fit_each(self, y: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -52,56 +67,71 @@ def predict(operators: list[Tensor], y: Tensor) -> Tensor:
     return y
 
 
-def has_few_features(rows: int, features: int) -> bool:
-    return 2 * features <= rows
+def effective_parameters(eigenvalues: Tensor, alphas: Tensor) -> Tensor:
+    """c × any eigenvalues to c × a: tr(H²)² / tr(H³), for the training rows' hat matrix H.
+
+    That is tr(H) where all directions shrink alike. Directions that shrink far more than the
+    leading ones count for less, since they pass little noise on to the predictions.
+    """
+    kept = eigenvalues[:, :, None] / (eigenvalues[:, :, None] + alphas)
+    return _trace_ratio(kept.square().sum(dim=1), kept.pow(3).sum(dim=1))
 
 
-def make_ridge(train: Tensor, test: Tensor, alphas: list[float], edges: list[int]) -> Ridge:
-    """train: c × n × p and test: c × m × p, centred, in float64. Inner fold k is the training rows
-    edges[k]:edges[k + 1]."""
-    penalties = torch.tensor(alphas, dtype=torch.float64, device=train.device)
-    kind = FewFeatures if has_few_features(*train.shape[1:]) else FewRows
-    return kind(train, test, penalties, [slice(*pair) for pair in pairwise(edges)])
+def _trace_ratio(square: Tensor, cube: Tensor) -> Tensor:
+    return torch.where(cube > 0, square.square() / cube, 0).float()
 
 
-def hat_matrix(train: Tensor, test: Tensor, alpha: float) -> Tensor:
-    """c × m × n: the one operator of a penalty that needs no inner folds."""
-    wide = train.shape[2] > train.shape[1]
-    system = train @ train.mT if wide else train.mT @ train
-    diagonal = system.diagonal(dim1=1, dim2=2)
-    diagonal += (_NULL * diagonal.sum(dim=1, keepdim=True)).clamp_min(alpha)
-    solved = torch.cholesky_solve(
-        train @ test.mT if wide else test.mT, torch.linalg.cholesky(system)
-    ).mT
-    return (solved if wide else solved @ train.mT).float().contiguous()
+class FixedPenalty:
+    """One penalty that needs no inner folds. `hat` is c × m × n."""
+
+    def __init__(self, train: Tensor, test: Tensor, alpha: float) -> None:
+        wide = train.shape[2] > train.shape[1]
+        system = train @ train.mT if wide else train.mT @ train
+        diagonal = system.diagonal(dim1=1, dim2=2)
+        added = (NULL * diagonal.sum(dim=1, keepdim=True)).clamp_min(alpha)
+        diagonal += added
+        identity = torch.eye(system.shape[1], dtype=system.dtype, device=system.device)
+        inverse = torch.cholesky_inverse(torch.linalg.cholesky(system))
+        solved = (test @ train.mT if wide else test) @ inverse
+        self.hat = (solved if wide else solved @ train.mT).float().contiguous()
+        kept = identity - added[:, :, None] * inverse
+        square, cube = (own.mul(kept).sum(dim=(1, 2))[:, None] for own in (kept, kept @ kept))
+        self.parameters = _trace_ratio(square, cube)
 
 
-def _spectrum(scatter: Tensor, largest: Tensor | None = None) -> tuple[Tensor, Tensor]:
+def spectrum(scatter: Tensor, largest: Tensor | None = None) -> tuple[Tensor, Tensor]:
     """Eigenvalues and eigenvectors, with zeros for the directions that the data lack."""
     values, vectors = torch.linalg.eigh(scatter)
-    real = values > _NULL * (values[..., -1:] if largest is None else largest)
+    real = values > NULL * (values[..., -1:] if largest is None else largest)
     return values * real, vectors * real[..., None, :]
 
 
 class FewFeatures(Ridge):
     """Works from XᵀY per inner fold, and forms no validation prediction."""
 
-    def __init__(self, train: Tensor, test: Tensor, alphas: Tensor, inner: list[slice]) -> None:
-        values, vectors = _spectrum(train.mT @ train)
+    def __init__(self, train: Tensor, test: Tensor, alphas: Tensor, inner: InnerFolds) -> None:
+        values, vectors = spectrum(train.mT @ train)
         # In the eigenbasis, float32 rounds each direction relative to its own size.
         rotated = train @ vectors
-        self.inner, self.design = inner, rotated.mT.float().contiguous()
+        self.inner, self.design = inner.folds, rotated.mT.float().contiguous()
         self.test = (test @ vectors).float()
         self.shrink = (1 / (values[:, :, None] + alphas)).float()
-        self.parts = [self.design[:, :, rows].contiguous() for rows in inner]
-        held = torch.stack([rotated[:, rows].mT @ rotated[:, rows] for rows in inner], dim=1)
-        self._inner_operators(held, values, alphas)
+        self.parameters = effective_parameters(values, alphas)
+        # Holding a fold out takes XᵀM X from XᵀX and XᵀM y from Xᵀy, over that fold's rows.
+        parts = [fold.weighted(1, rotated[:, fold.rows]).mT for fold in self.inner]
+        self.parts = [part.float().contiguous() for part in parts]
+        held = [part @ rotated[:, fold.rows] for part, fold in zip(parts, self.inner, strict=True)]
+        self._inner_operators(torch.stack(held, dim=1), values, alphas)
+
+    @staticmethod
+    def footprint(n: int, p: int, a: int, k: int) -> tuple[int, float]:
+        return k * p, 40 * k * p * p + 32 * n * p
 
     def _inner_operators(self, held: Tensor, total: Tensor, alphas: Tensor) -> None:
         """In an inner fold's eigenbasis, with b = XᵀY of its training rows, d = 1 / (λ + α) and
-        M = XᵀX of its held rows, Σp² = Σᵢⱼ Mᵢⱼ bᵢ bⱼ dᵢ dⱼ. Since dᵢdⱼ = (dᵢ − dⱼ) / (λⱼ − λᵢ), one
+        S = XᵀX of its held rows, Σp² = Σᵢⱼ Sᵢⱼ bᵢ bⱼ dᵢ dⱼ. Since dᵢdⱼ = (dᵢ − dⱼ) / (λⱼ − λᵢ), one
         product with b serves every penalty. Where λᵢ ≈ λⱼ, dᵢdⱼ = (dᵢ² + dⱼ²) / 2 to rounding."""
-        values, vectors = _spectrum(torch.diag_embed(total)[:, None] - held, total[:, None, -1:])
+        values, vectors = spectrum(torch.diag_embed(total)[:, None] - held, total[:, None, -1:])
         scatter = vectors.mT @ held @ vectors
         gaps = values[..., None, :] - values[..., :, None]
         close = gaps.abs() <= _CLOSE * values[..., None, :].maximum(values[..., :, None])
@@ -122,9 +152,9 @@ class FewFeatures(Ridge):
     def _sums(self, y: Tensor) -> tuple[Tensor, Tensor]:
         """XᵀY, c × p × v, and the inner sums, 2 × c × a × v."""
         held = torch.stack(
-            [part @ y[rows] for part, rows in zip(self.parts, self.inner, strict=True)], dim=1
+            [part @ y[fold.rows] for part, fold in zip(self.parts, self.inner, strict=True)], dim=1
         )
-        total = held.sum(dim=1)
+        total = self.design @ y
         held = self.rotation @ held
         b = (self.rotation.flatten(1, 2) @ total).view_as(held).sub_(held)
         apart, close, cross = (
@@ -152,26 +182,41 @@ class FewFeatures(Ridge):
 
 
 class FewRows(Ridge):
-    """Works from XXᵀ. With A = (XXᵀ + α)⁻¹, leaving the rows k out gives the residuals
-    A[k, k]⁻¹ A[k, :] y, so one eigendecomposition serves all penalties and inner folds."""
+    """Works from XXᵀ. With A = (XXᵀ + α)⁻¹ in the space that the nuisance terms leave, holding the
+    rows B out gives the residuals A[B, B]⁻¹ A[B, :] y. One eigendecomposition thus serves all
+    penalties and inner folds, and its hat matrices serve all subjects."""
 
-    def __init__(self, train: Tensor, test: Tensor, alphas: Tensor, inner: list[slice]) -> None:
-        values, vectors = torch.linalg.eigh(train @ train.mT)
-        floor = _NULL * values[:, None, -1:].clamp_min(1)
+    def __init__(self, train: Tensor, test: Tensor, alphas: Tensor, inner: InnerFolds) -> None:
+        values, vectors = inner.kernel_spectrum(train)
+        floor = NULL * values[:, None, -1:].clamp_min(1)
         d = (1 / (values[:, None] + floor.maximum(alphas[:, None])))[:, :, None]
-        back = vectors.mT.float()
-        across = test @ train.mT @ vectors * (values[:, None] > floor)
+        back, real = vectors.mT.float(), values[:, None] > floor
+        across = test @ train.mT @ vectors * real
         self.hat = _rotated((across[:, None] * d).float(), back)
-        self.held_out = back.new_empty((len(back), len(alphas), *back.shape[1:]))
-        for held in inner:
-            rows = vectors[:, None, held] * d
-            residuals = torch.linalg.inv(_rotated(rows, vectors[:, held].mT)) @ rows
-            self.held_out[:, :, held] = _rotated((vectors[:, None, held] - residuals).float(), back)
+        self.parameters = effective_parameters(values * real[:, 0], alphas)
+        rows = train.shape[1]
+        # Both sides of the inner sums, weighted: the predictions and the responses.
+        self.held_out = back.new_empty((len(back), len(alphas), rows, rows))
+        self.weighting = torch.block_diag(
+            *(fold.weighted(0.5, fold.identity()) for fold in inner.folds)
+        ).float()
+        for fold in inner.folds:
+            own = vectors[:, None, fold.rows]
+            block = _rotated(own * d, own[:, 0].mT)
+            residuals = fold.solve(block, fold.weighted(-0.5, fold.identity())).mT @ (own * d)
+            predictions = fold.weighted(0.5, own) - residuals
+            self.held_out[:, :, fold.rows] = _rotated(predictions.float(), back)
         self._pooled: Tensor | None = None
+
+    @staticmethod
+    def footprint(n: int, p: int, a: int, k: int) -> tuple[int, float]:
+        return a * n, (12 * a + 32) * n * n
 
     def fit_each(self, y: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         inner = self.held_out @ y
-        sums = torch.stack([torch.linalg.vecdot(inner, other, dim=-2) for other in (inner, y)])
+        sums = torch.stack(
+            [torch.linalg.vecdot(inner, other, dim=-2) for other in (inner, self.weighting @ y)]
+        )
         choice, chosen = best_penalty(sums.double())
         predictions = y.new_empty((len(choice), self.hat.shape[2], y.shape[1]))
         for cell, own in enumerate(choice):
@@ -181,10 +226,11 @@ class FewRows(Ridge):
 
     def pooled_sums(self, targets: Targets) -> Tensor:
         if self._pooled is None:
-            self._pooled = torch.stack([self.held_out.mT @ self.held_out, self.held_out]).flatten(
-                -2
-            )
-        return (self._pooled @ targets.gram.float().flatten()).double()
+            square = self.held_out.mT @ self.held_out
+            self._pooled = torch.stack([square, self.held_out]).flatten(-2)
+        gram = targets.gram.float()
+        grams = torch.stack([gram, self.weighting @ gram]).flatten(1)
+        return (self._pooled @ grams[:, None, :, None])[..., 0].double()
 
     def operators(self, choice: Tensor) -> list[Tensor]:
         return [self.hat[torch.arange(len(choice)), choice]]

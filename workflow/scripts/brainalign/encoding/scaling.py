@@ -1,6 +1,6 @@
 """Everything that is fitted before the ridge, on training rows only."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import torch
@@ -8,6 +8,7 @@ from torch import Tensor
 
 from brainalign.aliases import Array
 from brainalign.encoding.folds import Split
+from brainalign.encoding.inner_folds import InnerFolds
 from brainalign.encoding.timeline import DUST
 
 # A fold too small to spare the degrees of freedom is dominated by its sampling error anyway.
@@ -15,7 +16,10 @@ _FEWEST_FREE_ROWS = 3
 
 
 class Scaler:
-    """Z-scores columns by their training rows, after regressing out any confounds."""
+    """Z-scores columns by their training rows, after regressing out any trends and confounds.
+
+    `inner` has the inner folds, which refit those same terms.
+    """
 
     def __init__(self, split: Split, confounds: Array | None, device: torch.device) -> None:
         self.count, self.device = len(split.train), device
@@ -23,14 +27,31 @@ class Scaler:
         self.trends = None if split.trends is None else torch.as_tensor(split.trends, device=device)
         self.confounds: Tensor | None = None
         self.test_confounds: Tensor | None = None
+        self.free_rows = max(len(split.test) - 1, 1)
         if confounds is not None:
-            scaled = self._scaled(torch.as_tensor(confounds, dtype=torch.float64))
-            # An orthonormal basis on the training rows, carried over to the test rows.
-            self.confounds = scaled @ _whitening(scaled[: self.count])
-            test = scaled[self.count :] - scaled[self.count :].mean(dim=0)
-            basis = test @ _whitening(test)
-            if len(test) - 1 - basis.shape[1] >= _FEWEST_FREE_ROWS:
-                self.test_confounds = basis
+            self._fit_confounds(torch.as_tensor(confounds[:, : split.confound_count]).double())
+        terms = [self.trends]
+        if self.trends is None:
+            terms = [self.rows.new_full((self.count, 1), self.count**-0.5, dtype=torch.float64)]
+        terms += [self.confounds]
+        nuisance = torch.cat([term[: self.count] for term in terms if term is not None], dim=1)
+        self.inner = InnerFolds.cut(nuisance, split.edges)
+
+    def _fit_confounds(self, confounds: Tensor) -> None:
+        scaled = self._scaled(confounds)
+        # An orthonormal basis on the training rows, carried over to the test rows.
+        self.confounds = scaled @ _whitening(scaled[: self.count])
+        test = confounds.to(self.device)[self.rows[self.count :]]
+        test = (test - test.mean(dim=0)) * inverse_norm(test)
+        basis = test @ _whitening(test)
+        if self.free_rows - basis.shape[1] >= _FEWEST_FREE_ROWS:
+            # The test rows then lose their own confounds, whatever the training rows' weights.
+            self.confounds, self.test_confounds = self.confounds[: self.count], basis
+            self.free_rows -= basis.shape[1]
+
+    def targets(self, responses: Array) -> "Targets":
+        """One subject's responses, rows × targets, scaled and split."""
+        return Targets(*self(torch.as_tensor(responses)), self.free_rows, self.trends is not None)
 
     def __call__(self, values: Tensor) -> tuple[Tensor, Tensor]:
         """… × rows × columns to training and test rows. Test rows are centred on their own mean,
@@ -69,7 +90,7 @@ class Scaler:
 def _whitening(columns: Tensor) -> Tensor:
     """What makes the columns orthonormal, less any that depend on the others."""
     _, strengths, axes = torch.linalg.svd(columns, full_matrices=False)
-    kept = strengths > DUST * strengths.max()
+    kept = strengths > DUST * strengths.max().clamp_min(1)
     return axes[kept].T / strengths[kept]
 
 
@@ -89,10 +110,9 @@ class Targets:
 
     train: Tensor
     test: Tensor
-
-    @cached_property
-    def unit_test(self) -> Tensor:
-        return self.test * inverse_norm(self.test)
+    # The degrees of freedom that the test rows have left.
+    free_rows: int
+    detrended: bool = False
 
     @cached_property
     def gram(self) -> Tensor:
@@ -109,12 +129,15 @@ class Targets:
 
     def components(self, count: int) -> tuple["Targets", float]:
         """Scores on the training rows' leading principal components, and the variance kept."""
-        values, vectors = torch.linalg.eigh(self.gram)
+        tall = len(self.train) > self.train.shape[1]
+        values, vectors = torch.linalg.eigh(
+            _gram(self.train.T, self.train.T) if tall else self.gram
+        )
         kept = (values > DUST * values[-1]).nonzero()[:, 0].flip(0)[:count]
         lengths, vectors = values[kept].sqrt(), vectors[:, kept]
-        test = _gram(self.test, self.train) @ (vectors / lengths)
+        axes = vectors.float() if tall else self.train.T @ (vectors / lengths).float()
         share = float(values[kept].sum() / values.sum().clamp_min(1e-30))
-        return Targets((vectors * lengths).float(), test.float()), share
+        return replace(self, train=self.train @ axes, test=self.test @ axes), share
 
 
 def _gram(first: Tensor, second: Tensor) -> Tensor:

@@ -62,7 +62,7 @@ class Timeline:
 
 def delayed(series: Array, sources: Array) -> Array:
     """slots × dimensions to rows × (delays · dimensions)."""
-    return series[sources].reshape(len(sources), -1)
+    return series[sources].reshape(len(sources), sources.shape[1] * series.shape[1])
 
 
 def detrend_and_scale(values: Array, segment: Array) -> Array:

@@ -49,8 +49,10 @@ def _tidy(results: Results, metric: str, by_region: bool = False) -> pd.DataFram
 
 
 def _as_led(table: pd.DataFrame, leaders: list[Settings], columns: list[str]) -> pd.DataFrame:
-    """The rows that agree with each model's row of the leaderboard in `columns`."""
-    return table.merge(pd.DataFrame(leaders)[["model", *columns]])
+    """The rows that agree with each model's row of the leaderboard in `columns`. Of layers that
+    tie there, the lowest counts."""
+    board = pd.DataFrame(leaders).assign(layer=[row["choices"]["r"][0][0] for row in leaders])
+    return table.merge(board[["model", *columns]])
 
 
 def _layers(results: Results, style: Style) -> Drawn:
@@ -149,8 +151,8 @@ def _regions(results: Results, leaders: list[Settings]) -> Drawn:
     yield (
         "regions",
         heatmaps.labelled_matrix(matrix, LABELS["r"], "model"),
-        "Mean r by region, at each model's most often chosen layer and averaged over any "
-        f"context lengths.{most}",
+        "Mean r by region, at each model's most often chosen layer (the lowest, if several tie) "
+        f"and averaged over any context lengths.{most}",
     )
     if "regions" in results.settings or results.settings["top_share"] < 1:
         sizes = pd.DataFrame(results.region_sizes).fillna(0)
@@ -211,7 +213,7 @@ def _geometry(results: Results, style: Style) -> Drawn:
             "cka",
             "cka_null_95",
             "95th percentile of the null",
-            "CKA by layer; the null permutes whole passages, or shifts time.",
+            "CKA by layer; the null swaps whole passages, or shifts time for distant pairs.",
         ),
         (
             "gw",

@@ -8,7 +8,7 @@ from matplotlib.ticker import MaxNLocator
 from brainalign.aliases import Settings
 from brainalign.figures.curves import CONDITION, models_only
 from brainalign.figures.style import LABELS, Style, legend, panels, reference_lines
-from brainalign.inference.contrasts import chance
+from brainalign.inference.terms import chance
 
 
 def leaderboard_plot(leaders: list[Settings], style: Style) -> Figure:

@@ -13,7 +13,7 @@ from matplotlib.ticker import MaxNLocator
 from scipy.special import stdtrit
 
 from brainalign.figures.style import LABELS, Style, condition_name, legend, panels, reference_lines
-from brainalign.inference.contrasts import chance
+from brainalign.inference.terms import chance
 
 CONDITION = ["position", "punctuation"]
 

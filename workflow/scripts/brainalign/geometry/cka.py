@@ -26,3 +26,8 @@ def unit_kernel(kernel: Array) -> Array:
     np.fill_diagonal(centred, 0)
     length = np.linalg.norm(centred)
     return centred / length if length > 1e-12 * np.linalg.norm(kernel) else np.zeros_like(centred)
+
+
+def length_influence(kernel: Array) -> Array:
+    """The share by which each row raises a kernel's length, for a kernel of length 1."""
+    return np.square(kernel).sum(axis=1)

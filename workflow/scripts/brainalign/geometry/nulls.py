@@ -1,25 +1,100 @@
 """Reorderings of the rows that keep what passages or time alone would give."""
 
+from abc import ABC, abstractmethod
+
 import numpy as np
+from scipy.linalg import cho_factor, cho_solve
 
 from brainalign.aliases import Array
+from brainalign.encoding.folds import combined, place_in_group
 
 
-def passage_permutations(group: Array, count: int, rng: np.random.Generator) -> Array:
-    """count × rows. Whole passages of equal size swap places, each keeping its inner order."""
-    passages = [np.flatnonzero(group == label) for label in np.unique(group)]
-    orders = np.empty((count, len(group)), np.int64)
-    for size in sorted({len(rows) for rows in passages}):
-        alike = np.array([rows for rows in passages if len(rows) == size])
-        swaps = rng.permuted(np.tile(np.arange(len(alike)), (count, 1)), axis=1)
-        orders[:, alike.ravel()] = alike[swaps].reshape(count, -1)
-    return orders
+class Null(ABC):
+    """`orders` is any × rows, with the true order first."""
+
+    orders: Array
+
+    @abstractmethod
+    def informative(self, matrix: Array) -> Array:
+        """A symmetric rows × rows matrix, less the part that unrelated data would share."""
+
+    def products(self, first: Array, others: Array) -> Array:
+        """others × orders: the inner products of informative matrices, with `first` reordered."""
+        return products_under(self.orders, first, others)
 
 
-def circular_shifts(rows: int, count: int, rng: np.random.Generator) -> Array:
-    """At most count × rows. Small shifts count too: leaving them out makes the test too lenient."""
-    shifts = rng.permutation(np.arange(1, rows))[:count]
-    return (np.arange(rows) + shifts[:, None]) % rows
+class PassageSwaps(Null):
+    """Whole passages of equal size swap places, each keeping its inner order."""
+
+    def __init__(self, group: Array, count: int, rng: np.random.Generator) -> None:
+        passages = [np.flatnonzero(group == label) for label in np.unique(group)]
+        self.orders = np.tile(np.arange(len(group)), (count + 1, 1))
+        for size in sorted({len(rows) for rows in passages}):
+            alike = np.array([rows for rows in passages if len(rows) == size])
+            swaps = rng.permuted(np.tile(np.arange(len(alike)), (count, 1)), axis=1)
+            self.orders[1:, alike.ravel()] = alike[swaps].reshape(count, -1)
+        # Pairs of one kind are those that a swap can turn into each other.
+        kind = combined(np.bincount(group)[group], np.array(place_in_group(group)))
+        pairs = 2 * (kind[:, None] * len(group) + kind) + (group[:, None] == group)
+        self._kind = np.unique(pairs, return_inverse=True)[1].reshape(pairs.shape)
+
+    def informative(self, matrix: Array) -> Array:
+        kinds = self._kind.ravel()
+        return matrix - (np.bincount(kinds, matrix.ravel()) / np.bincount(kinds))[self._kind]
+
+
+class Shifts(Null):
+    """The rows move round in a circle, and only the pairs that `far` marks are compared.
+
+    Both sides are smooth in time and were detrended over the same stretches. In the true order,
+    their nearer pairs would agree for that reason alone.
+    """
+
+    def __init__(
+        self,
+        far: Array,
+        count: int,
+        rng: np.random.Generator,
+        trends: Array | None = None,
+        covariance: Array | None = None,
+    ) -> None:
+        """`trends` is rows × any and orthonormal, and is taken out of both sides. `covariance` is
+        that of the responses' rows before that."""
+        rows, self._far = len(far), far.astype(float)
+        self._trends = np.zeros((rows, 0)) if trends is None else trends
+        # Small shifts count too: leaving them out makes the test too lenient.
+        shifts = np.array([0, *rng.permutation(np.arange(1, rows))[:count]])
+        self.orders = (np.arange(rows) + shifts[:, None]) % rows
+        # A shifted sum varies less than the true one: fewer pairs are far on both sides, and the
+        # two sides no longer lack the same trends. Each is scaled up to match.
+        spread = np.sqrt(_overlap(self._far).clip(1))
+        if covariance is not None:
+            used = np.outer(far.any(axis=1), far.any(axis=1)) * 1.0
+            alike = _overlap(self._detrended(covariance) * used).clip(1e-9)
+            spread *= alike / np.sqrt(_overlap(used).clip(1))
+        self._scale = spread[0] / spread[shifts]
+        self._row_effects = cho_factor(self._far + np.diag(far.sum(axis=1) + 1e-6))
+
+    def _detrended(self, matrix: Array) -> Array:
+        for _ in range(2):
+            matrix = (matrix - self._trends @ (self._trends.T @ matrix)).T
+        return matrix
+
+    def informative(self, matrix: Array) -> Array:
+        matrix = self._detrended(matrix)
+        # Each row's variance adds to all its distances, and depends on its place for both sides.
+        effects = cho_solve(self._row_effects, (matrix * self._far).sum(axis=1))
+        return (matrix - effects - effects[:, None]) * self._far
+
+    def products(self, first: Array, others: Array) -> Array:
+        return super().products(first, others) * self._scale
+
+
+def _overlap(matrix: Array) -> Array:
+    """For every shift, the inner product of the matrix with its shifted self."""
+    rows = np.arange(len(matrix))
+    diagonals = matrix[rows[:, None], (rows[:, None] + rows) % len(rows)]
+    return np.fft.irfft(np.square(np.abs(np.fft.rfft(diagonals, axis=0))).sum(axis=1), len(rows))
 
 
 def products_under(orders: Array, first: Array, others: Array) -> Array:

@@ -34,3 +34,8 @@ def same_spectrum(points: Array, rng: np.random.Generator) -> Array:
     """Random points with the same variance along each principal axis."""
     noise = rng.standard_normal(points.shape)
     return np.linalg.qr(noise - noise.mean(axis=0))[0] * np.linalg.norm(points, axis=0)
+
+
+def mean_influence(distances: Array) -> Array:
+    """The share by which each row raises an RDM's mean, for an RDM whose mean is 1."""
+    return 2 * distances.sum(axis=1) / distances.size

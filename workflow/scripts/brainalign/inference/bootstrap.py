@@ -1,4 +1,4 @@
-"""An effect's interval and p, from resampling subjects, blocks of stimuli and seeds together."""
+"""An effect's interval and p, over subjects, blocks of stimuli and seeds together."""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -8,6 +8,12 @@ from scipy.special import stdtr, stdtrit
 
 from brainalign.aliases import Array
 
+# Subjects can differ less than their own noise implies, by chance. Ignoring that altogether would
+# widen intervals on average, so it may lower the variance to this share of the blocks'.
+_LEAST_SHARE = 0.85
+# Set by simulation, so that three subjects or seeds keep the level however much they differ.
+_DOUBTED = 1.2
+
 
 @dataclass
 class Estimate:
@@ -16,6 +22,19 @@ class Estimate:
     high: float
     p: float
     by_subject: Array
+    standard_error: float
+
+
+@dataclass
+class BlockScores:
+    """A score or a difference of scores, whose mean over the weighted blocks is the effect."""
+
+    # seeds × subjects × blocks
+    values: Array
+    # subjects × blocks, 0 for a missing block
+    weights: Array
+    # The true variance over new stimuli, divided by what resampling these blocks shows.
+    variance_factor: float = 1
 
 
 @dataclass(frozen=True)
@@ -24,63 +43,52 @@ class Bootstrap:
     level: float = 0.05
     seed: int = 0
 
-    def __call__(self, values: Array, weights: Array, subjects_paired: bool = False) -> Estimate:
-        """values: seeds × subjects × blocks. weights: subjects × blocks, 0 for a missing block.
-
-        The bootstrap gives the standard error. With a handful of subjects its quantiles are too
-        narrow, so the interval takes t with Satterthwaite's degrees of freedom instead.
-        `subjects_paired` doubles the subjects' variance, for scores of each on all the others.
-        """
-        values = np.where(weights > 0, values, 0).astype(float)
-        draws = _draws(values.shape, self.resamples, self.seed)
-        once = [np.ones((1, count)) for count in values.shape]
-        by_subject = (values.mean(axis=0) * weights).sum(axis=1) / weights.sum(axis=1)
-        effect, freedom = float(by_subject.mean()), np.maximum(np.array(values.shape) - 1, 1)
-        joint = _variance(values, weights, *draws)
-        alone = np.array(
-            [
-                _variance(values, weights, *[*once[:axis], draws[axis], *once[axis + 1 :]])
-                for axis in range(3)
-            ]
-        )
-        interaction = max(joint - alone.sum(), 0)
-        parts = alone * np.array(values.shape) / freedom
-        # Each block also trains the models that the other blocks test. That can double the
-        # variance of whatever the subjects share, and resampling test scores does not see it.
-        parts[2] += max(parts[2] - interaction, 0)
-        parts[1] *= 1 + subjects_paired
+    def __call__(self, scores: BlockScores) -> Estimate:
+        """The interval takes a t distribution. Its degrees of freedom are Satterthwaite's, except
+        that subjects and seeds weigh by their share of the variance and not by its square."""
+        weights = scores.weights / scores.weights.sum(axis=1, keepdims=True)
+        values = np.where(weights > 0, scores.values, 0).astype(float)
+        means = (values * weights).sum(axis=2)
+        effect, by_subject = float(means.mean()), means.mean(axis=0)
         if values.size == 1:
-            return Estimate(effect, np.nan, np.nan, np.nan, by_subject)
-        if parts.sum() < 1e-24:
-            return Estimate(effect, effect, effect, float(abs(effect) < 1e-12), by_subject)
-        error = np.sqrt(parts.sum())
-        degrees = parts.sum() ** 2 / (parts**2 / freedom).sum()
+            return Estimate(effect, np.nan, np.nan, np.nan, by_subject, np.nan)
+        influence = (values - means[:, :, None]) * weights
+        variance, degrees = self._variance(means, influence[:, :, weights.any(axis=0)], scores)
+        if variance < 1e-24:
+            return Estimate(effect, effect, effect, float(abs(effect) < 1e-12), by_subject, 0)
+        error = float(np.sqrt(variance))
         reach = float(stdtrit(degrees, 1 - self.level / 2) * error)
-        return Estimate(
-            effect,
-            effect - reach,
-            effect + reach,
-            float(2 * stdtr(degrees, -abs(effect) / error)),
-            by_subject,
-        )
+        p = float(2 * stdtr(degrees, -abs(effect) / error))
+        return Estimate(effect, effect - reach, effect + reach, p, by_subject, error)
+
+    def _variance(self, means: Array, influence: Array, scores: BlockScores) -> tuple[float, float]:
+        """And its degrees of freedom. `means` is seeds × subjects; `influence` has blocks too."""
+        blocks = influence.shape[2]
+        draws, block_degrees = _draws(blocks, self.resamples, self.seed), max(blocks - 1, 1)
+
+        def over_blocks(own: Array) -> float:
+            resampled = np.square(own.reshape(-1, blocks) @ draws.T).mean()
+            return scores.variance_factor * resampled * blocks / block_degrees
+
+        stimuli = variance = over_blocks(influence.mean(axis=(0, 1)))
+        unsure = []
+        for axis, count in enumerate(means.shape):
+            if count > 1:
+                spread = means.mean(axis=1 - axis).var(ddof=1) / count
+                # Each seed's or subject's own noise makes them differ, but the blocks hold it too.
+                counted = (over_blocks(influence.mean(axis=1 - axis)) - stimuli) / (count - 1)
+                variance += spread - counted
+                # A few can look alike by chance, so part of their spread is never taken as known.
+                part = max(spread - counted, spread * min(_DOUBTED / (count - 1), 1))
+                unsure.append((part, count - 1))
+        variance = max(variance, _LEAST_SHARE * stimuli, 1e-300)
+        inverse_degrees = min(stimuli / variance, 1) ** 2 / block_degrees
+        inverse_degrees += sum(min(part / variance, 1) / degrees for part, degrees in unsure)
+        return variance, max(1 / max(inverse_degrees, 1e-9), 1)
 
 
 @lru_cache(maxsize=16)
-def _draws(shape: tuple[int, ...], resamples: int, seed: int) -> list[Array]:
-    """Per axis, resamples × size: how often each member is drawn."""
+def _draws(blocks: int, resamples: int, seed: int) -> Array:
+    """resamples × blocks: how often each block is drawn."""
     rng = np.random.default_rng(seed)
-    return [
-        rng.multinomial(size, np.full(size, 1 / size), resamples).astype(float) for size in shape
-    ]
-
-
-def _variance(values: Array, weights: Array, seeds: Array, subjects: Array, blocks: Array) -> float:
-    sums = (blocks @ (values * weights).reshape(-1, values.shape[2]).T).reshape(
-        -1, *values.shape[:2]
-    )
-    sums = (sums * seeds[:, :, None]).mean(axis=1)
-    totals = blocks @ weights.T
-    counted = subjects * (totals > 0)
-    means = (counted * sums / np.maximum(totals, 1e-300)).sum(axis=1)
-    drawn = np.broadcast_to(counted.sum(axis=1), means.shape)
-    return float((means[drawn > 0] / drawn[drawn > 0]).var())
+    return rng.multinomial(blocks, np.full(blocks, 1 / blocks), resamples).astype(float)

@@ -1,10 +1,11 @@
 """A verdict on each claim, raw and with the confounds removed."""
 
+from contextlib import suppress
+
 import numpy as np
 
 from brainalign.aliases import Settings
 from brainalign.inference.bootstrap import Bootstrap
-from brainalign.inference.contrasts import chance
 from brainalign.inference.terms import NotTestableError, Terms
 from brainalign.inference.testing import TEST_COLUMNS, add_q, tested
 
@@ -22,11 +23,15 @@ COLUMNS = (
     "note",
 )
 NOT_TESTABLE = "not testable on this grid"
+# By default, an effect counts as none below this share of the best model's distance from chance.
+_MARGIN_SHARE = 0.2
+_GEOMETRY = ("cka_excess", "gw_pairing_excess")
 
 
 def judge_claims(
-    terms: Terms, claims: list[Settings], bootstrap: Bootstrap, margin: float
+    terms: Terms, claims: list[Settings], bootstrap: Bootstrap, margin: float | None
 ) -> list[Settings]:
+    """Two rows for each claim. `margin` is that of the claims which name none, if there is one."""
     rows = []
     for claim in claims:
         for confounds, suffix in (("raw", ""), ("removed", "_partial")):
@@ -39,7 +44,11 @@ def judge_claims(
             if claim["expect"] in ("zero", "not_positive"):
                 row["margin"] = claim.get("margin", margin)
             try:
-                rows.append(row | _measure(terms, claim, suffix, bootstrap))
+                plus, minus = _sides(terms, claim, suffix)
+                found = _measure(terms, plus, minus, bootstrap)
+                if "margin" in row and row["margin"] is None:
+                    row["margin"] = _default_margin(terms, claim, [*plus, *minus], bootstrap)
+                rows.append(row | found)
             except NotTestableError as reason:
                 rows.append(row | {"verdict": NOT_TESTABLE, "note": str(reason)})
     add_q(rows, "family", "confounds")
@@ -65,26 +74,50 @@ def verdict(row: Settings, level: float) -> str:
     return "supported" if holds else "contradicted" if fails else "inconclusive"
 
 
-def _measure(terms: Terms, claim: Settings, suffix: str, bootstrap: Bootstrap) -> Settings:
+def _sides(terms: Terms, claim: Settings, suffix: str) -> tuple[list[Settings], list[Settings]]:
     def completed(selection: Settings) -> Settings:
         selection = {"metric": claim["metric"]} | claim.get("where", {}) | selection
-        metric = selection["metric"] + suffix
-        # Where an experiment has no searchlight, r stands in; the row names the metric used.
-        if metric.startswith("accuracy") and not terms.results.has(metric):
-            metric = "r" + suffix
-        return selection | {"metric": metric}
+        metric = selection["metric"]
+        if suffix and metric in _GEOMETRY:
+            raise NotTestableError("geometry is not measured with the confounds removed")
+        if metric in _GEOMETRY and len(claim["plus"]) != len(claim["minus"]):
+            raise NotTestableError(
+                "cka_p and gw_pairing_p test a single geometry; claims compare two"
+            )
+        # Without a searchlight, r stands in for both verdicts, so that they still compare.
+        if metric == "accuracy" and not terms.results.has(metric):
+            metric = "r"
+        return selection | {"metric": metric + suffix}
 
-    plus, minus = (
-        [completed(selection) for selection in claim[side]] for side in ("plus", "minus")
-    )
-    values, weights = terms.difference(plus, minus)
-    if "trend" not in plus[0]:
-        values = values - chance(plus[0]["metric"]) * (len(plus) - len(minus))
+    return [*map(completed, claim["plus"])], [*map(completed, claim["minus"])]
+
+
+def _measure(
+    terms: Terms, plus: list[Settings], minus: list[Settings], bootstrap: Bootstrap
+) -> Settings:
     metrics = " − ".join(dict.fromkeys(selection["metric"] for selection in [*plus, *minus]))
-    return tested(bootstrap(values, weights)) | {
+    return tested(bootstrap(terms.above_chance(plus, minus))) | {
         "metric": metrics,
         "note": _sizes(terms, plus[0], minus[-1:]),
     }
+
+
+def _default_margin(
+    terms: Terms, claim: Settings, selections: list[Settings], bootstrap: Bootstrap
+) -> float:
+    """Scores shrink with the share of targets that respond, and so must what counts as none."""
+    used = [selection["metric"] for selection in selections]
+    metric = next((own for own in used if own.removesuffix("_partial") == claim["metric"]), used[0])
+    common = {"metric": metric} | dict.fromkeys(
+        ("layer", "context") * (metric in _GEOMETRY), "mean"
+    )
+    results, distances = terms.results, []
+    for model in results.cells["model"].unique():
+        if results.models[model]["class"] != "baseline":
+            with suppress(NotTestableError):
+                scores = terms.above_chance([terms.reference(model) | common], [])
+                distances.append(bootstrap(scores).effect)
+    return _MARGIN_SHARE * abs(max(distances, default=0))
 
 
 def _sizes(terms: Terms, first: Settings, others: list[Settings]) -> str:

@@ -8,12 +8,16 @@ from typing import TextIO
 from brainalign.aliases import Settings
 from brainalign.errors import UserError
 from brainalign.inference.bootstrap import Bootstrap
-from brainalign.inference.ceilings import estimated_ceiling, given_ceiling
+from brainalign.inference.ceilings import (
+    estimated_ceiling,
+    keep_ceiling_blocks,
+    unestimated_ceiling,
+)
 from brainalign.results.aligning import Aligner
 from brainalign.results.experiment import Results
 from brainalign.results.quality import Quality
 from brainalign.results.score_rows import score_lines
-from brainalign.results.scores import read_scores
+from brainalign.results.scores import SubjectScores, read_scores
 from brainalign.store import Stored
 
 _CONDITION = ("model", "position", "punctuation", "seed")
@@ -48,8 +52,15 @@ class Collector:
         """Also writes the experiment's rows to the two tables."""
         results, aligner = Results(experiment), Aligner()
         jobs = [job for job in experiment["jobs"] if not job["missing"]]
+        estimates: list[SubjectScores] = []
         for job in (job for job in jobs if job["step"] == "ceiling"):
-            results.ceilings = self._ceiling(experiment, job)
+            with current(job) as stored:
+                estimates += read_scores(stored)
+        if estimates:
+            results.ceilings = estimated_ceiling(experiment, estimates, self.bootstrap)
+        unestimated = experiment["ceiling"] != "none" and not any(
+            job["step"] == "ceiling" for job in experiment["jobs"]
+        )
 
         def condition(job: Settings) -> list[str]:
             return [job["wildcards"][key] for key in _CONDITION]
@@ -66,27 +77,21 @@ class Collector:
                         aligner.add(meta["condition"], scores)
                         self.quality.note_scores(experiment, meta, scores)
                 self._note_models(results, meta, {cell.model for cell in found[-1].cells["layer"]})
-            if isinstance(experiment["ceiling"], float):
+            if unestimated:
                 known = [row["region"] for row in results.ceilings]
                 regions = dict.fromkeys(
                     ["all", *(region for scores in found for region in scores.regions)]
                 )
-                results.ceilings += given_ceiling(
+                results.ceilings += unestimated_ceiling(
                     experiment, [region for region in regions if region not in known]
                 )
             divisors = {row["region"]: row["divisor"] for row in results.ceilings}
             for heads, file in self.files.items():
                 file.writelines(score_lines(experiment, meta["condition"], found, heads, divisors))
         aligner.fill(results)
+        if estimates and experiment["ceiling"] == "within" and results.has("r"):
+            keep_ceiling_blocks(results, estimates)
         return results
-
-    def _ceiling(self, experiment: Settings, job: Settings) -> list[Settings]:
-        estimates, aligner = Results(experiment), Aligner()
-        with current(job) as stored:
-            for scores in read_scores(stored):
-                aligner.add({"position": "", "punctuation": "", "seed": 0}, scores)
-        aligner.fill(estimates)
-        return estimated_ceiling(estimates, self.bootstrap) if estimates.subjects else []
 
     def _note_models(self, results: Results, meta: Settings, names: set[str]) -> None:
         model = meta["features"]["model"] if meta["features"] else {"class": "baseline", "depth": 0}

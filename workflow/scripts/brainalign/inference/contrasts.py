@@ -16,10 +16,6 @@ _METRICS = ("r", "r_partial", "r_pca", "r_pca_partial", "accuracy", "accuracy_pa
 Pair = tuple[str, str, str, str, Settings, Settings | None]
 
 
-def chance(metric: str) -> float:
-    return 0.5 if metric.startswith("accuracy") else 0.0
-
-
 def contrasts(terms: Terms, bootstrap: Bootstrap) -> list[Settings]:
     rows = []
     pairs = list(_pairs(terms))
@@ -32,10 +28,8 @@ def contrasts(terms: Terms, bootstrap: Bootstrap) -> list[Settings]:
             ):
                 common = {"metric": metric, "layer": layers}
                 with suppress(NotTestableError):
-                    values, weights = terms.difference(
-                        [plus | common], [minus | common] if minus else []
-                    )
-                    row = tested(bootstrap(values - (0 if minus else chance(metric)), weights))
+                    sides = [plus | common], [minus | common] if minus else []
+                    row = tested(bootstrap(terms.above_chance(*sides)))
                     names = {
                         "family": family,
                         "model": model,

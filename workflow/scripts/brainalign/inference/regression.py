@@ -2,41 +2,59 @@
 
 import numpy as np
 
-from brainalign.aliases import Settings
+from brainalign.aliases import Array, Settings
+from brainalign.inference.bootstrap import BlockScores, Bootstrap
+from brainalign.inference.terms import TREND_FACTORS, z_scored
+from brainalign.results.aligning import finite_mean
 from brainalign.results.experiment import Results
 
 COLUMNS = (
-    "experiment",
-    "model",
-    "term",
-    "coefficient",
-    "standard_error",
-    "t",
-    "p_if_cells_were_independent",
-    "cells",
-    "adjusted_r2",
+    *("experiment", "model", "term", "coefficient", "standard_error", "t", "p"),
+    *("cells", "adjusted_r2"),
 )
+_TERMS = ("cka", "gw")
+_FEWEST_CELLS = 5
 
 
-def regression(results: Results) -> list[Settings]:
-    """Per model, over its layers and conditions, on z-scored means over subjects."""
-    if not (results.has("cka") and results.has("gw")):
+def regression(results: Results, bootstrap: Bootstrap) -> list[Settings]:
+    """Per model, over its layers and conditions: each fold's r on the geometry of that fold's
+    training rows. Both are means over subjects, centred within each fold and standardised."""
+    if not all(map(results.has, _TERMS)):
         return []
-    from statsmodels.regression.linear_model import OLS
-
-    means = np.column_stack(
-        [results.arrays[name]["regions"][:, :, 0].mean(axis=1) for name in ("r", "cka", "gw")]
-    )
+    scores = results.arrays["r"]
+    folds, fold_of_block = np.unique(scores["block_folds"], return_inverse=True)
+    # cells × folds × terms
+    geometry = np.stack(
+        [finite_mean(results.arrays[name]["training"][:, :, folds], axis=1) for name in _TERMS], -1
+    ).astype(float)
     rows = []
-    for model, cells in results.cells[np.isfinite(means).all(axis=1)].groupby("model"):
-        values = means[cells.index].astype(float)
-        if len(values) < 5 or not values.std(axis=0).all():
+    for model, cells in results.cells[np.isfinite(geometry).all(axis=(1, 2))].groupby("model"):
+        blocks = np.nan_to_num(scores["blocks"][cells.index].astype(float))
+        r = _fold_means(blocks, scores["weights"], fold_of_block)
+        r -= r.mean(axis=0)
+        x = z_scored(geometry[cells.index]).reshape(r.size, len(_TERMS))
+        if len(cells) < _FEWEST_CELLS or not r.any() or not x.any(axis=0).all():
             continue
-        z = (values - values.mean(axis=0)) / values.std(axis=0)
-        fit = OLS(z[:, 0], np.column_stack([np.ones(len(z)), z[:, 1:]])).fit()
-        for term, *numbers in zip(
-            ("intercept", "cka", "gw"), fit.params, fit.bse, fit.tvalues, fit.pvalues, strict=True
-        ):
-            row = (results.name, model, term, *map(float, numbers), len(z), float(fit.rsquared_adj))
-            rows.append(dict(zip(COLUMNS, row, strict=True)))
+        solver = np.linalg.pinv(x)
+        unexplained = np.var(r.ravel() - x @ solver @ r.ravel()) / r.var()
+        free = r.size - len(folds)
+        common = {"experiment": results.name, "model": model, "cells": len(cells)}
+        common["adjusted_r2"] = float(1 - unexplained * free / (free - len(_TERMS)))
+        # A coefficient is a weighted sum of scores, so their blocks give its error.
+        for term, weights in zip(_TERMS, solver.reshape(-1, *r.shape), strict=True):
+            values = (weights[:, None, fold_of_block] * blocks).sum(axis=0) * len(folds) / r.std()
+            found = bootstrap(BlockScores(values[None], scores["weights"], TREND_FACTORS[term]))
+            row = {
+                "term": term,
+                "coefficient": found.effect,
+                "standard_error": found.standard_error,
+            }
+            t = found.effect / found.standard_error if found.standard_error else np.nan
+            rows.append(common | row | {"t": t, "p": found.p})
     return rows
+
+
+def _fold_means(blocks: Array, weights: Array, fold_of_block: Array) -> Array:
+    """cells × subjects × blocks to cells × folds."""
+    member = np.eye(fold_of_block.max() + 1)[fold_of_block]
+    return (blocks * weights).sum(axis=1) @ member / (weights.sum(axis=0) @ member)

@@ -3,11 +3,24 @@
 import math
 
 from brainalign.aliases import Settings
+from brainalign.inference.leaderboard import choice_column
 from brainalign.results.experiment import Results
 
 # A baseline rivals the models once it reaches this share of the best one's r.
 _RIVALS = 0.5
 _MOST_NAMED = 3
+# Scores closer than this are the same.
+_TIED = 1e-6
+# By whether the data are a narrative, and by `confound_model`.
+_CONFOUNDS = {
+    (False, "linear"): "word count, character count and place in any passage",
+    (True, "linear"): "word rate and character rate",
+    (False, "flexible"): "natural splines of word count and character count, and place in any "
+    "passage as categories, with fewer terms in small folds",
+    (True, "flexible"): "natural splines of word rate and character rate, speech against silence "
+    "and, where there are several runs, a spline of time in the run, with fewer terms in "
+    "small folds",
+}
 _CHANGES = {
     "position": "with position {first}, {model}'s r changes",
     "training": "training changes {model}'s r",
@@ -28,12 +41,9 @@ def with_interval(row: Settings, key: str = "effect") -> str:
 
 
 def confound_names(settings: Settings) -> str:
-    usual = (
-        "word rate, character rate"
-        if "delays" in settings
-        else "word count, character count, place in any passage"
-    )
-    return ", ".join([usual, *settings["confounds"]])
+    """What `r_partial` removes, in words."""
+    usual = _CONFOUNDS["delays" in settings, settings["confound_model"]]
+    return "; ".join([usual, *settings["confounds"]])
 
 
 def warnings(results: Results, leaders: list[Settings]) -> list[str]:
@@ -53,8 +63,13 @@ def warnings(results: Results, leaders: list[Settings]) -> list[str]:
         found.append(
             "The autocorrelation baseline rivals the models: with no language in it, it scores r "
             f"= {with_interval(rows['baseline_autocorrelation'], 'r')}, against "
-            f"{number(best['r'])} for {best['model']}. These folds leak, so the scores are no "
-            "evidence about language."
+            f"{number(best['r'])} for {best['model']}. "
+            + (
+                "The responses follow the same course in every run, or the folds leak."
+                if "delays" in results.settings and results.settings["fold_by"] != "shuffled"
+                else "These folds leak."
+            )
+            + " The raw scores are therefore no evidence about language."
         )
     elif results.settings["fold_by"] == "shuffled":
         found.append(
@@ -82,24 +97,10 @@ def findings(results: Results, tables: Settings, level: float) -> list[str]:
     models = [row for row in tables["leaderboard"] if row["class"] != "baseline"]
     if not models:
         return ["No model has a current result for every subject yet."]
-    best = models[0]
-    place = f" at layer {best['layer']}" * bool(results.models[best["model"]]["depth"])
-    place += f" with {best['context']} words of context" * bool(best["context"])
-    sentences = [
-        f"{best['model']} has the highest held-out score, r = "
-        f"{with_interval(best, 'r')}{', most often' * bool(place)}{place}."
-    ]
-    sentences[0] = (
-        f"In {len(results.subjects)} subject{'s' * (len(results.subjects) > 1)}, {sentences[0]}"
-    )
-    if not best["r_low"] > 0:
-        sentences[0] += " That cannot be told from zero."
-    if "r_partial" in best:
-        top = max(models, key=lambda row: row["r_partial"])
-        sentences.append(
-            f"With the confounds removed, {top['model']} is highest, at "
-            f"{with_interval(top, 'r_partial')}."
-        )
+    people = f"{len(results.subjects)} subject{'s' * (len(results.subjects) > 1)}"
+    sentences = [f"In {people}, {_highest(results, models, 'r')}"]
+    if results.has("r_partial"):
+        sentences.append(f"With the confounds removed, {_highest(results, models, 'r_partial')}")
     for family in _CHANGES:
         rows = [
             row
@@ -109,6 +110,21 @@ def findings(results: Results, tables: Settings, level: float) -> list[str]:
         if rows:
             sentences.append(_effects(family, rows, level))
     return sentences
+
+
+def _highest(results: Results, models: list[Settings], metric: str) -> str:
+    best = max(models, key=lambda row: row[metric])
+    tied = [row["model"] for row in models if row[metric] > best[metric] - _TIED]
+    layer, context = (best[choice_column(metric, axis)] for axis in ("layer", "context"))
+    place = f" at layer {layer}" * bool(results.models[best["model"]]["depth"])
+    place += f" with {context} words of context" * bool(context)
+    who, where = f"{best['model']} has", f", most often{place}" * bool(place)
+    if len(tied) > 1:
+        who, where = f"{' and '.join(tied)} tie for", ""
+    doubt = " That cannot be told from zero." * (not best[f"{metric}_low"] > 0)
+    return (
+        f"{who} the highest held-out score, {metric} = {with_interval(best, metric)}{where}.{doubt}"
+    )
 
 
 def _effects(family: str, rows: list[Settings], level: float) -> str:

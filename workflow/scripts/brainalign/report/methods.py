@@ -31,7 +31,7 @@ def methods(results: Results, folds: Settings, statistics: Settings) -> str:
     if any(results.models[name]["class"] != "features" for name in names):
         parts.append(_reading(settings))
     if "delays" in settings:
-        parts.append(_design(settings))
+        parts.append(_design(settings, folds))
     if "regions" in settings:
         parts.append(f"Targets were those in {listing(settings['regions'], 50)}.")
     if settings["top_share"] < 1:
@@ -58,9 +58,9 @@ def methods(results: Results, folds: Settings, statistics: Settings) -> str:
     parts += _further_metrics(results)
     parts.append(
         "Best layers and contexts were chosen per fold on its training rows. Intervals "
-        f"({1 - statistics['level']:.0%}) and p-values come from {statistics['resamples']:,} "
-        "paired bootstrap resamples of subjects, blocks of stimuli and seeds, with "
-        "Benjamini-Hochberg correction within each family."
+        f"({1 - statistics['level']:.0%}) and p-values take a t distribution, with the variance "
+        f"over subjects, seeds and blocks of stimuli ({statistics['resamples']:,} paired bootstrap "
+        "resamples), and Benjamini-Hochberg correction within each family."
     )
     return " ".join(parts)
 
@@ -85,7 +85,7 @@ def _reading(settings: Settings) -> str:
     )
 
 
-def _design(settings: Settings) -> str:
+def _design(settings: Settings, folds: Settings) -> str:
     reduced = (
         ""
         if settings["components"] == "none"
@@ -99,10 +99,13 @@ def _design(settings: Settings) -> str:
         if settings["resampling"] == "mean"
         else "resampled to volumes with a Lanczos filter"
     )
+    dropped = "Volumes up to 20 s after each run's first word"
+    if settings["trim"] != "auto":
+        dropped = "The first {} and last {} volumes of each run".format(*settings["trim"])
     return (
-        f"Word features were {reduced}{resampled} and delayed by {listing(settings['delays'])} "
-        f"volumes. The first {settings['trim'][0]} and last {settings['trim'][1]} volumes of each "
-        "run were dropped, and design and responses were detrended and z-scored per run or block."
+        f"Word features were {reduced}{resampled} and delayed by {listing(folds['delays'], 101)} "
+        f"volumes of {folds['tr']:g} s. {dropped} were dropped, and design and responses were "
+        "detrended and z-scored per run or block."
     )
 
 
@@ -110,9 +113,12 @@ def _penalty(settings: Settings) -> str:
     alphas = settings["alphas"]
     if len(alphas) == 1:
         return f"a fixed penalty of {alphas[0]:g}"
+    inner = f"up to {settings['inner_folds']} inner folds"
+    if settings["inner_folds"] == "auto":
+        inner = "at least 10 inner folds of at most about 100 volumes"
     return (
         f"one penalty per {settings['penalty_per']}, chosen among {len(alphas)} from "
-        f"{alphas[0]:g} to {alphas[-1]:g} by up to {settings['inner_folds']} inner folds"
+        f"{alphas[0]:g} to {alphas[-1]:g} by {inner}, which refitted any trends and confounds"
     )
 
 
@@ -135,7 +141,7 @@ def _further_metrics(results: Results) -> list[str]:
                 **settings["geometry"]
             )
         )
-    if results.ceilings:
+    if results.ceilings and "ceiling" in results.ceilings[0]:
         method = results.ceilings[0]["method"]
         parts.append(f"The ceiling was {'' if method == 'given' else 'estimated '}{method}.")
     return parts

@@ -8,7 +8,8 @@ from brainalign.aliases import Array, Settings
 from brainalign.results.experiment import Results
 from brainalign.results.scores import SubjectScores
 
-_PER_CELL = ("regions", "blocks", "inner")
+_PER_FOLD = ("inner", "training")
+_PER_CELL = ("regions", "blocks", "variance_factor", *_PER_FOLD)
 
 
 class Aligner:
@@ -72,44 +73,33 @@ class Aligner:
     def _metric(
         self, results: Results, places: dict[tuple, int], parts: list[tuple]
     ) -> dict[str, Array]:
-        shape = (len(places), len(results.subjects))
+        shape, held = (len(places), len(results.subjects)), parts[0][2] if parts else {"regions"}
         regions = max((arrays["regions"].shape[1] for _, _, arrays in parts), default=1)
-        aligned: dict[str, Array] = {
-            "regions": np.full(
-                (*shape, len(results.regions) if regions > 1 else 1), np.nan, np.float32
-            )
-        }
-        if resampled := bool(parts) and "blocks" in parts[0][2]:
+        widths = {"regions": len(results.regions) if regions > 1 else 1, "variance_factor": 1}
+        widths |= dict.fromkeys(_PER_FOLD, max(map(max, self.folds.values())) + 1)
+        aligned: dict[str, Array] = {}
+        if "blocks" in held:
             blocks = np.unique(np.concatenate([arrays["block_ids"] for _, _, arrays in parts]))
-            aligned["blocks"] = np.full((*shape, len(blocks)), np.nan, np.float32)
-            aligned["inner"] = np.full(
-                (*shape, max(map(max, self.folds.values())) + 1), np.nan, np.float32
-            )
-            aligned["weights"], aligned["block_folds"] = (
-                np.zeros((shape[1], len(blocks))),
-                np.zeros(len(blocks), int),
-            )
+            widths["blocks"] = len(blocks)
+            aligned["block_ids"] = blocks
+            aligned["weights"] = np.zeros((shape[1], len(blocks)))
+            aligned["block_folds"] = np.zeros(len(blocks), int)
+        names = [name for name in widths if name in held]
+        aligned |= {name: np.full((*shape, widths[name]), np.nan, np.float32) for name in names}
         region_places = {name: place for place, name in enumerate(results.regions)}
         for keys, subject, arrays in parts:
             kept = [row for row, key in enumerate(keys) if key in places]
-            cells, s = (
-                np.array([places[keys[row]] for row in kept], int)[:, None],
-                results.subjects.index(subject),
-            )
-            columns = {
-                "regions": [0, *map(region_places.__getitem__, self.sizes[subject])][
-                    : arrays["regions"].shape[1]
-                ]
-            }
-            if resampled:
-                own = np.searchsorted(blocks, arrays["block_ids"])
-                columns |= {"blocks": own.tolist(), "inner": list(self.folds[subject])}
-                aligned["weights"][s, own], aligned["block_folds"][own] = (
-                    arrays["weights"],
-                    arrays["block_folds"],
-                )
-            for name, own_columns in columns.items():
-                aligned[name][cells, s, own_columns] = arrays[name][kept]
+            cells = np.array([places[keys[row]] for row in kept], int)[:, None]
+            s = results.subjects.index(subject)
+            own_regions = [0, *map(region_places.__getitem__, self.sizes[subject])]
+            columns = {"regions": own_regions[: arrays["regions"].shape[1]], "variance_factor": [0]}
+            columns |= dict.fromkeys(_PER_FOLD, self.folds[subject])
+            if "blocks" in held:
+                own = columns["blocks"] = np.searchsorted(blocks, arrays["block_ids"]).tolist()
+                aligned["weights"][s, own] = arrays["weights"]
+                aligned["block_folds"][own] = arrays["block_folds"]
+            for name in names:
+                aligned[name][cells, s, columns[name]] = arrays[name][kept]
         return aligned
 
 

@@ -20,7 +20,9 @@ class Results:
 
     Per metric, `arrays` holds `regions` (cells × subjects × regions, the first being all targets)
     and, where it can be resampled, `blocks` (cells × subjects × blocks), `weights` (subjects ×
-    blocks), `block_folds` and `inner` (cells × subjects × folds). NaN marks what was not computed.
+    blocks), `block_folds` and `variance_factor` (cells × subjects × 1). What a fold's training
+    rows alone give is cells × subjects × folds: `inner` for a score, and `training` for geometry.
+    NaN marks what was not computed.
     """
 
     settings: Settings
@@ -57,10 +59,6 @@ class Results:
 
     def has(self, metric: str) -> bool:
         return metric in self.arrays
-
-    def ceiling(self) -> float:
-        """The divisor for all targets together, or NaN."""
-        return next((row["divisor"] for row in self.ceilings if row["region"] == "all"), np.nan)
 
     def tidy(self, metric: str, by_region: bool = False) -> pd.DataFrame:
         """One row per cell and subject, or per cell, subject and region."""

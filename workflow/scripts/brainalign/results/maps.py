@@ -14,7 +14,6 @@ from brainalign.results.experiment import Results
 from brainalign.results.scores import Cell, read_scores
 from brainalign.store import Stored
 
-_METRICS = ("r", "r_partial", "accuracy")
 _LARGEST_GRID = 256**3
 
 
@@ -32,7 +31,7 @@ class GroupMap:
 def write_maps(
     results: Results, dataset: Settings, leaders: list[Settings], folder: Path
 ) -> list[GroupMap]:
-    """Each model at the layer and context that its folds chose most often."""
+    """Each model at the layer and context that its folds chose most often for that metric."""
     recordings = {
         s: Recording.load(dataset["recordings"][s]["path"], responses=False)
         for s in results.subjects
@@ -61,23 +60,31 @@ def write_maps(
 def _model_maps(results: Results, leader: Settings) -> dict[str, dict[str, tuple[Array, Array]]]:
     """name → subject → targets and values, averaged over seeds."""
     found: dict[tuple, dict[str, list[Array]]] = defaultdict(lambda: defaultdict(list))
-    targets, cell = {}, Cell(leader["model"], leader["layer"], 0, leader["context"] or 0)
+    # Of choices that tie, the lowest layer.
+    targets, cells = (
+        {},
+        {
+            metric: Cell(leader["model"], layer, 0, context)
+            for metric, ((layer, context), *_) in leader["choices"].items()
+        },
+    )
     for job in results.settings["jobs"]:
         wildcards = job["wildcards"]
         if job["missing"] or job["step"] != "score" or wildcards["model"] != slug(leader["model"]):
             continue
-        if wildcards["layer"] in ("all", str(leader["layer"])):
-            with Stored(job["path"]) as stored:
-                condition = stored.meta["condition"]
-                for index, scores in enumerate(read_scores(stored)):
-                    targets[scores.subject], row = scores.targets, scores.cells["layer"].index(cell)
-                    for metric in (
-                        metric for metric in _METRICS if metric in scores.units["layer"]
-                    ):
-                        values = stored.file[f"{index}/layer/{metric}/map"][row]
-                        found[metric, condition["position"], condition["punctuation"]][
-                            scores.subject
-                        ].append(values)
+        wanted = {
+            m: cell for m, cell in cells.items() if wildcards["layer"] in ("all", str(cell.layer))
+        }
+        if not wanted:
+            continue
+        with Stored(job["path"]) as stored:
+            condition = [stored.meta["condition"][key] for key in ("position", "punctuation")]
+            for index, scores in enumerate(read_scores(stored)):
+                targets[scores.subject] = scores.targets
+                for metric, cell in wanted.items():
+                    row = scores.cells["layer"].index(cell)
+                    values = stored.file[f"{index}/layer/{metric}/map"][row]
+                    found[metric, *condition][scores.subject].append(values)
     reference, maps = (leader["position"], leader["punctuation"]), {}
     for (metric, *condition), by_subject in sorted(found.items()):
         changed = [name for name, usual in zip(condition, reference, strict=True) if name != usual]

@@ -2,7 +2,7 @@
 
 from brainalign.analysis.ceiling import ceilings
 from brainalign.compute import choose_device
-from brainalign.data.dataset import Stimuli
+from brainalign.data.dataset import Recording, Stimuli
 from brainalign.job import Job
 from brainalign.results.scores import write_scores
 
@@ -10,7 +10,7 @@ from brainalign.results.scores import write_scores
 def run(job: Job) -> None:
     scores = ceilings(
         Stimuli.load(job.inputs["stimuli"]),
-        job.inputs["subjects"],
+        lambda: map(Recording.load, job.inputs["subjects"]),
         job.settings,
         choose_device("cpu"),
     )

@@ -4,7 +4,7 @@ from contextlib import nullcontext
 
 from brainalign.analysis.scoring import score_subjects
 from brainalign.compute import choose_device
-from brainalign.data.dataset import Stimuli
+from brainalign.data.dataset import Recording, Stimuli
 from brainalign.job import Job
 from brainalign.results.scores import write_scores
 from brainalign.store import Stored
@@ -17,6 +17,7 @@ def run(job: Job) -> None:
             "condition": job.settings["condition"],
             "features": features.meta if features else None,
         }
-        scores = score_subjects(features, stimuli, job.inputs["subjects"], job.settings, device)
+        recordings = map(Recording.load, job.inputs["subjects"])
+        scores = score_subjects(features, stimuli, recordings, job.settings, device)
         write_scores(job.output, job.fingerprint, meta, scores)
     print(f"Scored on {device}.")

@@ -25,8 +25,10 @@ def run(job: Job) -> None:
         found = {
             "leaderboard": leaderboard.leaderboard(terms, bootstrap),
             "contrasts": contrasts.contrasts(terms, bootstrap),
-            "claims": claims.judge_claims(terms, settings["claims"], bootstrap, settings["margin"]),
-            "regression": regression.regression(results),
+            "claims": claims.judge_claims(
+                terms, settings["claims"], bootstrap, settings.get("margin")
+            ),
+            "regression": regression.regression(results, bootstrap),
         }
         for name, rows in found.items():
             tables[name] += [

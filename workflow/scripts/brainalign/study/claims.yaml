@@ -87,6 +87,20 @@ gw_agrees:
   text: Scores fall with the Gromov-Wasserstein distance
   expect: negative
   where: {trend: gw, position: [intact, removed]}
+cka_needs_position:
+  family: *first
+  text: CKA falls towards its null without position
+  expect: positive
+  metric: cka_excess
+  where: {layer: mean, context: mean}
+  minus: [{position: removed}]
+gw_needs_position:
+  family: *first
+  text: The Gromov-Wasserstein cost of the true pairing rises towards its null without position
+  expect: positive
+  metric: gw_pairing_excess
+  where: {layer: mean, context: mean}
+  minus: [{position: removed}]
 protein_near_zero:
   family: *first
   text: Protein models score near zero
@@ -94,8 +108,9 @@ protein_near_zero:
   where: {class: protein}
 language_beats_protein:
   family: *first
-  text: Language models beat protein models
+  text: Even the weakest language model beats the protein models
   expect: positive
+  plus: [{among_models: weakest}]
   minus: [{class: protein}]
 
 roberta_beats_bert:
@@ -144,17 +159,17 @@ falls_after_ten_words:
   minus: [{context: longest}]
 punctuation_helps_later_layers:
   family: *second
-  text: Removing punctuation helps the later layers
+  text: Removing punctuation helps BERT's later layers
   expect: positive
   metric: accuracy
-  where: {layer: late, context: mean}
+  where: {architecture: bert, layer: late, context: mean}
   plus: [{punctuation: altered}]
   minus: [{}]
 punctuation_slows_the_fall:
   family: *second
-  text: Removing punctuation slows the fall after 10 words
+  text: Removing punctuation slows BERT's fall after 10 words
   expect: positive
   metric: accuracy
-  where: {layer: mean}
+  where: {architecture: bert, layer: mean}
   plus: [{context: 10}, {context: longest, punctuation: altered}]
   minus: [{context: longest}, {context: 10, punctuation: altered}]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from brainalign.aliases import Settings
+from brainalign.delays import default_delays
 from brainalign.layout import BASELINES
 from brainalign.store import read_meta
 from brainalign.study.plan import Node, Plan
@@ -43,7 +44,10 @@ class Costs:
             return self._scoring(node)
         if step == "design":
             features = self.of(node.upstream[-1]).disk
-            return Cost(_START_SECONDS + features / 2e7, 5e8, features / 50)
+            share = 1 / 4 if node.job.settings["components"] == "none" else 1 / 50
+            return Cost(
+                _START_SECONDS + features / 2e7, 5e8 + self._layer_bytes(node) * 8, features * share
+            )
         if step.startswith(("import", "simulate")):
             paths = [*node.user_files, *(source.output for source in node.upstream)]
             # Compressed images are unpacked whole.
@@ -86,6 +90,15 @@ class Costs:
         # While loading, the checkpoint and its float32 copy are both in memory.
         return Cost(10 + work / _FLOPS, 6 * (blocks + 100_000 * width) + 1.5e9, disk)
 
+    def _layer_bytes(self, design: Node) -> float:
+        words = len(self._meta(design.upstream[0]).get("text", [])) or _TYPICAL["narrative"][0]
+        return 4 * words * self._shape(design.upstream[-1].job.settings["model"])[1]
+
+    def _delays(self, node: Node) -> int:
+        if (delays := node.job.settings["delays"]) != "auto":
+            return len(delays)
+        return len(default_delays(self._meta(node.upstream[0]).get("tr", 2)))
+
     def _scoring(self, node: Node) -> Cost:
         settings = node.job.settings
         experiment = self.plan.study["experiments"][settings["experiment"]]
@@ -103,7 +116,7 @@ class Costs:
         metrics = settings.get("metrics", ["r"])
         memory = 8 * recording + min(3 * recording * len(subjects), 1e9)
         if node.job.step == "geometry":
-            starts = 2 * settings["gw_starts"] * ("gw" in metrics)
+            starts = 5 * settings["gw_starts"] * ("gw" in metrics)
             seconds = cells * len(subjects) * (0.05 + 0.3 * starts * (rows / 243) ** 2.5)
             return Cost(
                 _START_SECONDS + seconds, memory + 200 * rows**2, 4 * cells * rows**2 * bool(starts)
@@ -112,20 +125,20 @@ class Costs:
             cells += cells * (len(experiment["units"]) - 1) * max(width // 64, 1)
         if narrative:
             reduced = experiment["components"] != "none"
-            width = (experiment["components"] if reduced else width) * len(settings["delays"])
+            width = (experiment["components"] if reduced else width) * self._delays(node)
         penalties = len(settings["alphas"])
-        per_target = min(rows * width * 20 + 400 * width**2, 8 * penalties * rows**2)
+        per_target = 20 * rows * min(width + 20 * width**2 / rows, min(rows, width) + 1_000)
         if settings["penalty_per"] == "subject" or penalties == 1:
             per_target = 3 * rows * min(rows, 5 * width)
-        setup = 10 * penalties * min(rows, 2 * width) ** 3 + 10 * rows * width * min(rows, width)
+        # Few rows get a hat matrix for each penalty, and many rows one decomposition.
+        smaller = min(rows, width)
+        setup = 10 * (penalties if rows < 640 else 10) * smaller**3 + 20 * rows * width * smaller
         fits = 1 + any(name.endswith("partial") for name in metrics)
         searches = sum(name.startswith("accuracy") for name in metrics)
         work = fits * (setup + len(subjects) * targets * per_target)
         work += searches * len(subjects) * targets * 1e6
         maps = 4 * cells * targets * len(subjects) * len(metrics)
-        memory += (
-            3 * maps + 16 * rows * width + (6 * penalties * rows**2 if 2 * width > rows else 0)
-        )
+        memory += 3 * maps + 36 * rows * width + 40 * smaller**2 + 400 * penalties * rows
         return Cost(_START_SECONDS + cells * work / _FLOPS, memory, maps)
 
 

@@ -21,12 +21,12 @@ KIND_DEFAULTS: dict[str, Settings] = {
     "narrative": {
         "context": [10],
         "pooling": "last_word",
-        "components": 10,
+        "components": "none",
         "resampling": "mean",
-        "delays": [1, 2, 3, 4],
-        "trim": [0, 0],
+        "delays": "auto",
+        "trim": "auto",
         "gap": 20.0,
-        "inner_folds": 10,
+        "inner_folds": "auto",
         "alphas": [10.0**power for power in range(-9, 10)],
         "penalty_per": "voxel",
     },
@@ -136,6 +136,8 @@ def _complete_experiment(where: str, experiment: Settings, study: Settings) -> N
             raise UserError(f"{where}.{key}: this key does not apply to a dataset of kind {kind}.")
     if experiment["fold_by"] in (("run",) if kind == "sentences" else ("given", "group")):
         raise UserError(f"{where}.fold_by: {experiment['fold_by']} does not apply to kind {kind}.")
+    if kind == "sentences" and experiment.get("inner_folds") == "auto":
+        del experiment["inner_folds"]
     for key, value in (defaults | {"models": list(study["models"])}).items():
         experiment.setdefault(key, value)
     _check_known(f"{where}.models", experiment["models"], study["models"])

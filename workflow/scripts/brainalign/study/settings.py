@@ -64,7 +64,7 @@ def design(study: Settings, experiment: Settings) -> Settings:
 
 
 def rows(study: Settings, experiment: Settings) -> Settings:
-    keys = (*_FOLDS, "inner_folds", "gap", "confounds")
+    keys = (*_FOLDS, "inner_folds", "gap", "confounds", "confound_model")
     return _pick(experiment, *keys) | {"seed": _seed(study, experiment)}
 
 
