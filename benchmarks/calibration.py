@@ -28,6 +28,12 @@ _SHIFTS = {"geometry": {"permutations": 199}}
 def _scenarios() -> Iterator[tuple[str, Check, Design]]:
     yield "sentences", checks.scores, Design(6, 12, options=_BOTH)
     yield "sentences, little noise", checks.scores, Design(6, 12, noise=0.4, options=_BOTH)
+    for subjects in (2, 3):
+        yield (
+            f"sentences, {subjects} subjects",
+            checks.scores,
+            Design(6, 12, subjects, options={"metrics": ["r"]}),
+        )
     yield "sentences, wide", checks.scores, Design(1000, 100, 4, options=_BOTH)
     yield "sentences, nothing shared", checks.scores, Design(1000, 8, 3, shared=0, options=_PCA)
     yield "one story", checks.scores, Design(6, 6, runs=_STORY, options=_ACCURACY)

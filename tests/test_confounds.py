@@ -135,3 +135,12 @@ def test_a_narratives_added_confounds_count_with_their_delays(here):
     arrays = {"a": np.zeros(1)}, {"m": np.zeros((len(words), 1))}
     with pytest.raises(UserError, match="8 columns with their delays"):
         run(study_of(dataset, *arrays, confounds=["pauses", "sentence_ends"]), "plan_folds")
+
+
+def test_a_long_test_run_does_not_use_up_a_short_training_run(here):
+    rng, (dataset, words) = np.random.default_rng(0), narrative((400, 40))
+    features = rng.standard_normal((len(words), 1))
+    y = oracles.delayed_volumes(features, words, (400, 40), np.mean)[:, 1:2]
+    run(study_of(dataset, {"a": y + 0.3 * rng.standard_normal((440, 20))}, {"m": features}))
+    found = means("model == 'm'", "metric")
+    assert found["r_partial"] > found["r"] - 0.05 > 0.7

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -13,6 +15,7 @@ from brainalign.geometry.cka import gram, length_influence, unit_kernel
 from brainalign.geometry.gromov import gromov_wasserstein, pairing_cost
 from brainalign.geometry.nulls import PassageSwaps, Shifts, p_value, products_under
 from brainalign.geometry.rdm import rdm, rdm_points, same_spectrum
+from brainalign.layout import PARTIAL
 from support import oracles
 from support.studies import means, narrative, run, sentences, study_of, table
 
@@ -163,7 +166,7 @@ def test_shifts_see_neither_near_pairs_nor_each_rows_own_spread(seed):
     assert np.linalg.norm(null.informative(matrix)) > 0.8 * np.linalg.norm(matrix * far)
 
 
-def smooth_story(signal):
+def smooth_story(signal, **options):
     """Features and 1,000 targets that are all smooth in time."""
     rng, (dataset, words) = np.random.default_rng(0), narrative((120,))
     features = gaussian_filter1d(rng.standard_normal((20, len(words), 30)), 4, axis=1)
@@ -171,12 +174,17 @@ def smooth_story(signal):
     design = oracles.delayed_volumes(features[0], words, (120,), np.mean)
     y += signal * design @ rng.standard_normal((120, 1000))
     geometry = {"permutations": 99, "gw_starts": 2}
-    run(study_of(dataset, {"a": y}, {"m": features}, metrics=["cka", "gw"], geometry=geometry))
+    run(
+        study_of(
+            dataset, {"a": y}, {"m": features}, metrics=["cka", "gw"], geometry=geometry, **options
+        )
+    )
     return table(query="model == 'm'").pivot(index="layer", columns="metric", values="value")
 
 
-def test_smooth_noise_has_a_high_cka_that_is_not_significant(here):
-    found = smooth_story(signal=0)
+@pytest.mark.parametrize("options", [{}, {"fold_by": "shuffled"}, {"gap": 0}])
+def test_smooth_noise_has_a_high_cka_that_is_not_significant(here, options):
+    found = smooth_story(signal=0, **options)
     assert found["cka"].min() > 0.3 and found["cka_excess"].abs().max() < 0.02
     assert (found[["cka_p", "gw_pairing_p"]] < 0.05).sum().max() <= 3
     assert (found["cka"] > found["cka_null_95"]).sum() <= 3
@@ -207,3 +215,18 @@ def test_scores_do_not_rise_with_cka_on_noise(here):
         assert by_layer["r"].corr(by_layer["cka"]) > 0.5
     assert sum(row["verdict"] == "supported" for row in slopes) <= 1
     assert abs(np.mean(coefficients)) < 0.15
+
+
+@pytest.mark.parametrize(
+    "lost", [("scores/*/*/*/*/sub-b*", "geometry/*/*/*/*/sub-a*"), ("geometry/*/*/*/*/sub-a*",)]
+)
+def test_a_partial_run_with_some_subjects_geometry(here, lost):
+    rng = np.random.default_rng(0)
+    responses = dict(zip("ab", rng.standard_normal((2, 40, 3)), strict=True))
+    options = {"metrics": ["r", "cka", "gw"], "geometry": {"permutations": 19, "gw_starts": 2}}
+    study = study_of(sentences(40), responses, {"m": rng.standard_normal((5, 40, 3))}, **options)
+    run(study)
+    for path in [path for pattern in lost for path in Path("results").glob(pattern)]:
+        path.unlink()
+    run(study, "write_report", PARTIAL)
+    assert "m" in set(table("leaderboard", PARTIAL)["model"]) and table("regression", PARTIAL).empty

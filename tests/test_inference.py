@@ -318,13 +318,14 @@ def test_each_metric_names_its_own_layer_and_ties_are_ties(here):
     dataset = sentences() | {"coordinates": "xyz.npy", "space": "mni"}
     run(study_of(dataset, responses, {"m": layers, "copy": layers}), "write_report")
     leader = table("leaderboard").set_index("model").loc["m"]
-    assert (leader["layer"], leader["r_partial_layer"]) == ("0 or 2", 1)
+    assert leader[["layer", "tie", "r_partial_layer"]].tolist() == [0, "layer 0 or layer 2", 1]
+    assert np.isnan(leader["r_partial_tie"])
     by_layer = means("model == 'm'", ["metric", "layer"])
     assert leader["r_partial"] == pytest.approx(by_layer["r_partial", 1], abs=1e-6)
     image = nibabel.load("results/maps/e/m/r_partial.sub-a.nii.gz")
     assert image.get_fdata().mean() == pytest.approx(leader["r_partial"], abs=1e-5)
     page = Path("results/report.html").read_text()
-    assert "layer 0 or 2" in page and "copy and m tie for the highest" in page
+    assert "layer 0 or layer 2" in page and "copy and m tie for the highest" in page
 
 
 def test_a_strong_score_has_an_interval_of_the_usual_width(here):
@@ -336,3 +337,13 @@ def test_a_strong_score_has_an_interval_of_the_usual_width(here):
     r, low, high = table("leaderboard").set_index("model").loc["m", ["r", "r_low", "r_high"]]
     assert r == pytest.approx(0.9, abs=0.02)
     assert (high - low) / 2 == pytest.approx(1.96 * (1 - r**2) / np.sqrt(480), rel=0.2)
+
+
+def test_two_subjects_who_differ_get_no_interval_beyond_the_range_of_r(here):
+    rng = np.random.default_rng(0)
+    feature = rng.standard_normal((120, 1))
+    responses = {
+        s: feature + noise * rng.standard_normal((120, 9)) for s, noise in (("a", 0.2), ("b", 3))
+    }
+    run(study_of(sentences(), responses, {"m": feature}), "test_effects")
+    assert table("leaderboard").loc[0, ["r_low", "r_high"]].tolist() == [-1, 1]

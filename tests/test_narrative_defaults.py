@@ -31,6 +31,27 @@ def test_at_most_five_folds_of_whole_stories(here, runs, folds):
     assert {len(set(own)) for own in record["fold_of_volume"].values()} == {4 if runs == 1 else 1}
 
 
+@pytest.mark.parametrize(
+    ("volumes", "folds"), [((90, 90, 15, 90, 90, 90), 5), ((90, 15, 90, 90), 3)]
+)
+def test_a_short_story_shares_a_fold(here, volumes, folds):
+    dataset, words = narrative(volumes)
+    run(study_of(dataset, {"a": np.zeros(1)}, {"m": np.zeros((len(words), 1))}), "plan_folds")
+    assert read_record("results/folds/e.json")["folds"] == folds
+
+
+def test_a_subject_who_left_after_two_of_ten_stories_is_scored(here):
+    rng, (dataset, words) = np.random.default_rng(0), narrative((50,) * 10)
+    features = rng.standard_normal((len(words), 1))
+    y = oracles.delayed_volumes(features, words, (50,) * 10, np.mean)
+    for number in (1, 2):
+        np.save(f"a{number}.npy", y[50 * number - 50 : 50 * number])
+    del dataset["run_volumes"]
+    dataset |= {"responses": "{subject}{run}.npy", "subjects": ["a"]}
+    run(study_of(dataset, {}, {"m": features}))
+    assert means("metric == 'r'")["m"] > 0.9
+
+
 def test_each_run_loses_twenty_seconds_after_its_own_first_word(here):
     dataset, words = narrative((80, 80, 80))
     words = words[(words["run"] != 2) | (words["onset"] > 31)].copy()
@@ -44,15 +65,15 @@ def test_each_run_loses_twenty_seconds_after_its_own_first_word(here):
     assert set(read_record("results/folds/e.json")["first_volume"].values()) == {2}
 
 
-def short_runs(response):
-    """Eight runs of 90 s whose responses follow only time. So do some of the features."""
-    rng, (dataset, words) = np.random.default_rng(0), narrative((45,) * 8)
+def short_runs(response, volumes=(45,) * 8):
+    """Runs whose responses follow only time. So do some of the features."""
+    rng, (dataset, words) = np.random.default_rng(0), narrative(volumes)
     onset = words["onset"].to_numpy()[:, None]
     features = np.hstack([np.exp(-onset / [3, 10, 30]), np.sin(onset / [8, 15, 30])])
     features = np.hstack([features, np.zeros((len(words), 20))])
     features += 0.05 * rng.standard_normal(features.shape)
-    course = np.tile(response(2.0 * np.arange(45)), 8)[:, None]
-    responses = {subject: course + rng.standard_normal((360, 60)) for subject in "abc"}
+    course = np.concatenate([response(2.0 * np.arange(count)) for count in volumes])[:, None]
+    responses = {subject: course + rng.standard_normal((len(course), 60)) for subject in "abc"}
     return study_of(dataset, responses, {"m": features}, split=[])
 
 
@@ -65,10 +86,13 @@ def test_a_response_to_the_start_of_a_run_is_not_credited_to_language(here):
     assert means("model == 'm'", "metric")["r_partial"] > 0.25
 
 
-def test_a_slower_course_that_all_runs_share_is_a_confound_and_a_baseline(here):
-    run(short_runs(lambda seconds: 2 * np.exp(-(((seconds - 35) / 25) ** 2))), "write_report")
+@pytest.mark.parametrize("peak", [35, 80])
+@pytest.mark.parametrize("volumes", [(45,) * 8, (35, 150, 45, 120, 60, 140, 100, 50, 40, 160)])
+def test_a_slower_course_that_all_runs_share_is_a_confound_and_a_baseline(here, peak, volumes):
+    study = short_runs(lambda seconds: 2 * np.exp(-(((seconds - peak) / 25) ** 2)), volumes)
+    run(study, "write_report")
     raw, partial = (means(f"metric == '{metric}'") for metric in ("r", "r_partial"))
-    assert raw.min() > 0.12 and abs(partial["m"]) < 0.02
+    assert raw.min() > 0.09 and abs(partial["m"]) < 0.012 and partial["baseline_confounds"] == 0
     assert "follow the same course in every run" in (here / "results/report.html").read_text()
 
 

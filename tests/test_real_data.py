@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 import torch
 from scipy.interpolate import CubicSpline
+from scipy.stats import gamma, zscore
 
 from brainalign.data.dataset import Stimuli
 from brainalign.inference.bootstrap import Bootstrap
@@ -161,7 +162,7 @@ def test_alice_by_default_equals_the_reference_at_full_width(alice, real_data):
 
 
 def test_alice_at_a_short_tr_scores_as_at_its_own(alice, real_data):
-    dataset, times = alice["datasets"]["alice"], np.arange(0, 722, 0.72)
+    dataset, times = alice["datasets"]["alice"], np.arange(0, 724, 0.72)
     for subject in dataset["subjects"]:
         recorded = np.loadtxt(real_data / f"alice/timecourses/s{subject}-timecourses.txt")
         np.save(f"{subject}.npy", CubicSpline(2 * np.arange(362) + 1, recorded)(times + 0.36))
@@ -223,3 +224,36 @@ def test_random_features_on_alice_are_not_told_apart(alice):
     )
     print(f"rejected: {np.mean(p < 0.05):.1%}")
     assert 0.02 <= np.mean(p < 0.05) <= 0.08
+
+
+def test_a_real_model_gets_no_credit_for_the_start_of_a_run(here, real_data):
+    """Alice's words in eight runs of 90 s, with simulated responses of noise and an onset bump."""
+    words = pd.read_csv(real_data / "alice/words.tsv", sep="\t", keep_default_na=False, quoting=3)
+    words = words[words["onset"] < 720].assign(run=lambda own: own["onset"] // 90 + 1)
+    words.assign(onset=words["onset"] % 90).to_csv("words.tsv", sep="\t", index=False)
+    rng, bump = np.random.default_rng(0), 15 * gamma.pdf(2.0 * np.arange(45), 6)
+    responses = {s: np.tile(bump, 8)[:, None] + rng.standard_normal((360, 50)) for s in "abc"}
+    dataset = {"kind": "narrative", "stimuli": "words.tsv", "tr": 2, "run_volumes": [45] * 8}
+    options = {"position": ["intact", "removed"], "layers": [0, 3, 6], "split": []}
+    study = study_of(dataset | {"simulated": True}, responses, {"m": DISTILGPT2}, **options)
+    run(study, "test_effects")
+    assert means("model == 'm'", ["metric", "position", "layer"]).abs().max() < 0.02
+    assert "supported" not in set(table("claims", query="claim == 'position_matters'")["verdict"])
+    study["experiments"]["e"] |= {"trim": [0, 0], "confound_model": "linear"}
+    run(study, "test_effects")
+    assert table("leaderboard").set_index("model").loc["m", "r_partial"] > 0.15
+
+
+def test_an_untrained_model_keeps_nothing_of_a_response_to_length(here, real_data):
+    """The Pereira sentences, with simulated responses that saturate with their length."""
+    source = real_data / "pereira-average/stimuli.tsv"
+    lengths = pd.read_csv(source, sep="\t")["text"].str.split().str.len().to_numpy()
+    signal = zscore(np.tanh((lengths - 5) / 4))[:, None]
+    responses = {"a": signal + 0.5 * np.random.default_rng(0).standard_normal((243, 100))}
+    dataset = {"kind": "sentences", "stimuli": str(source), "simulated": True}
+    study = study_of(dataset, responses, {"m": {"source": DISTILGPT2, "untrained": True}})
+    run(study)
+    assert means("model == 'm' and metric == 'r_partial'", "layer").abs().max() < 0.02
+    study["experiments"]["e"]["confound_model"] = "linear"
+    run(study)
+    assert means("model == 'm' and metric == 'r_partial'", "layer").max() > 0.1

@@ -6,7 +6,7 @@ from brainalign.aliases import Array, Settings
 from brainalign.data.dataset import Stimuli
 from brainalign.data.stimuli import check_not_in_two_folds, sentence_key
 from brainalign.delays import default_delays
-from brainalign.encoding.folds import combined, contiguous, equal_parts, whole_groups
+from brainalign.encoding.folds import balanced, combined, contiguous, equal_parts, whole_groups
 from brainalign.encoding.timeline import Timeline
 from brainalign.errors import UserError
 
@@ -106,14 +106,14 @@ class VolumeFolds:
             self.scheme = (
                 "run" if runs > 1 and settings.get("folds", runs) <= runs else "contiguous"
             )
-        count = settings.get("folds", min(runs, _MOST_RUN_FOLDS) if self.scheme == "run" else 4)
+        count = settings.get("folds", self._most_run_folds() if self.scheme == "run" else 4)
         if self.scheme == "run":
             if runs < max(count, 2):
                 raise UserError(
                     f"{where}: {max(count, 2)} folds of whole runs need as many runs, but "
                     f"there are {runs}."
                 )
-            self.fold = contiguous(runs, count)[self.run]
+            self.fold = balanced(self.lengths, count)[self.run]
         else:
             self.fold = contiguous(len(self.run), count)
         self.segment = combined(self.run, self.fold)
@@ -129,6 +129,16 @@ class VolumeFolds:
                 f"{FEWEST_TEST_VOLUMES}. Use fewer `folds`, and check `tr`, `trim` and the onsets."
             )
         self.count, self.block = count, self.blocks(_BLOCK_SECONDS / stimuli.tr)
+
+    def _most_run_folds(self) -> int:
+        """Fewer than the usual number where a short run would be a fold by itself."""
+        count = min(len(self.lengths), _MOST_RUN_FOLDS)
+        while (
+            count > 2
+            and np.bincount(balanced(self.lengths, count), self.lengths).min() < FEWEST_TEST_VOLUMES
+        ):
+            count -= 1
+        return count
 
     def blocks(self, volumes: float) -> Array:
         return combined(self.fold, equal_parts(self.segment, volumes))

@@ -10,6 +10,7 @@ from brainalign.analysis.designing import unreduced_series
 from brainalign.analysis.rows import Rows, SentenceRows, VolumeRows, rows_of
 from brainalign.analysis.selecting import select
 from brainalign.data.dataset import Recording, Stimuli
+from brainalign.encoding.folds import contiguous
 from brainalign.encoding.timeline import detrend_and_scale, trend_basis
 from brainalign.geometry.alignment import Alignment, align
 from brainalign.geometry.cka import gram, length_influence, unit_kernel
@@ -25,6 +26,9 @@ from brainalign.store import Stored
 _KERNEL_VALUES = 20_000_000
 # In a list without passages, sentences up to this far apart may share drift or topic.
 _NEAR_SENTENCES = 10
+# The same for volumes, however short the folds' gap is.
+_NEAR_SECONDS = 20
+_BLOCKS = 4
 
 # metric → name → an array with one entry per layer
 _Measures = dict[str, dict[str, Array]]
@@ -88,18 +92,17 @@ def null_for(rows: Rows, responses: Array, settings: Settings) -> Null:
         return Shifts(
             np.minimum(apart, total - apart) > min(_NEAR_SENTENCES, total // 4), count, rng
         )
-    far, trends = apart * rows.tr > settings["gap"], np.zeros((total, 0))
-    # Shuffled folds leave a single run in one piece.
-    if np.ptp(rows.segment):
-        other = rows.segment[:, None] != rows.segment
-        # A block's trend carries the noise at its edge, which the next block shares, to all its
-        # rows. So the rows beside a cut are left out, and the rest are detrended again.
-        kept = ~(other & (apart * rows.tr <= settings["gap"] / 2)).any(axis=1)
-        far &= other & np.outer(kept, kept)
-        if kept.any():
-            lines = trend_basis(rows.volume[kept], rows.segment[kept])
-            trends = np.zeros((total, lines.shape[1]))
-            trends[kept] = lines
+    # Shuffled folds leave a single run in one piece, so the null cuts its own.
+    segment = rows.segment if np.ptp(rows.segment) else contiguous(total, _BLOCKS)
+    other, gap = segment[:, None] != segment, max(settings["gap"], _NEAR_SECONDS) / rows.tr
+    # A block's trend carries the noise at its edge, which the next block shares, to all its rows.
+    # So the rows beside a cut are left out, and the rest are detrended again.
+    kept = ~(other & (apart <= gap / 2)).any(axis=1)
+    far, trends = other & (apart > gap) & np.outer(kept, kept), np.zeros((total, 0))
+    if kept.any():
+        lines = trend_basis(rows.volume[kept], segment[kept])
+        trends = np.zeros((total, lines.shape[1]))
+        trends[kept] = lines
     by_lag = _autocorrelation(detrend_and_scale(responses[rows.kept], rows.run))
     return Shifts(far, count, rng, trends, by_lag[np.minimum(apart, len(by_lag) - 1)])
 

@@ -20,7 +20,7 @@ from brainalign.encoding.splines import natural_spline, response_shapes
 from brainalign.encoding.timeline import DUST
 from brainalign.errors import UserError, suggestion
 
-_MOST_PLACES = 50
+_MOST_PLACES, _TIME_KNOTS = 50, 15
 
 
 @dataclass
@@ -30,9 +30,9 @@ class Confounds:
     columns: Array
     always: int
 
-    def count(self, test_rows: int) -> int:
-        """How many of the leading columns a fold with this many test rows takes."""
-        affordable = min(test_rows // 3, round(1.7 * test_rows**0.5))
+    def count(self, rows: int) -> int:
+        """How many of the leading columns a fold takes, given the rows on its smaller side."""
+        affordable = min(rows // 3, round(1.7 * rows**0.5))
         return min(self.always + affordable, self.columns.shape[1])
 
 
@@ -116,7 +116,9 @@ def narrative_confounds(
     # Within one run, no fold can learn another's time course.
     if len(stimuli.runs) > 1:
         time = np.log(np.maximum(seconds, 0) + 5)
-        families.append(_Family(natural_spline(time, np.array([time.min(), time.max()])), 0.8, 1))
+        families.append(
+            _Family(natural_spline(time, np.array([time.min(), time.max()]), _TIME_KNOTS), 0.8, 0.6)
+        )
     return _in_order_of_need(added, families)
 
 

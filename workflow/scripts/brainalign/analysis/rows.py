@@ -91,7 +91,7 @@ class Rows(ABC):
         return min(len(split.test) for split in self.splits)
 
     def _take_confounds(self, confounds: Confounds) -> None:
-        counts = [confounds.count(len(split.test)) for split in self.splits]
+        counts = [confounds.count(min(len(split.test), len(split.train))) for split in self.splits]
         for split, count in zip(self.splits, counts, strict=True):
             split.confound_count = count
         self.confounds = confounds.columns[:, : max(counts)]
@@ -154,7 +154,7 @@ class VolumeRows(Rows):
                 f"{place_of(settings)}: subject {recording.subject} has {len(self.kept)} volumes "
                 f"in {len(self.splits)} folds, which leaves {fewest} to train or test on, but "
                 f"{FEWEST_TEST_VOLUMES} are needed. Check `trim`, `gap` and `folds`; with folds "
-                "by run, a subject needs two runs."
+                "by run, a subject needs runs in two folds, which more `folds` may give."
             )
         self._take_confounds(
             narrative_confounds(
@@ -166,7 +166,9 @@ class VolumeRows(Rows):
                 self.seconds,
             )
         )
-        self.confounds = detrend_and_scale(self.confounds, self.segment)
+        # A curve that all runs share would lose its shape if each run scaled its own part of it.
+        linear = settings["confound_model"] == "linear"
+        self.confounds = detrend_and_scale(self.confounds, self.segment, scale=linear)
 
     def responses(self, values: Array) -> Array:
         return detrend_and_scale(

@@ -124,13 +124,18 @@ def _member(recording: Recording, rows: Rows, settings: Settings) -> Member:
 
 
 def _baselines(rows: Rows) -> dict[str, tuple[list[Cell], list[Designs]]]:
-    def fixed(design: Array) -> Designs:
-        return Designs(1, design.shape[1], lambda fold, cells: design[None])
-
+    nearness, width = rows.nearness(), rows.confounds.shape[1]
+    taken = {
+        split.fold: np.arange(width) < (split.confound_count or width) for split in rows.splits
+    }
+    designs = [
+        Designs(1, width, lambda fold, _: (rows.confounds * taken[fold])[None]),
+        Designs(1, nearness.shape[1], lambda *_: nearness[None]),
+    ]
     cells = [
         Cell(f"baseline_{name}", 0, 0, NO_CONTEXT) for name in ("confounds", "autocorrelation")
     ]
-    return {"layer": (cells, [fixed(rows.confounds), fixed(rows.nearness())])}
+    return {"layer": (cells, designs)}
 
 
 def _stored_designs(

@@ -32,11 +32,22 @@ def contiguous(rows: int, count: int) -> Array:
 def whole_groups(group: Array, count: int, rng: np.random.Generator) -> Array:
     """Groups in random order, each to the fold that has the fewest rows so far."""
     _, member, sizes = np.unique(group, return_inverse=True, return_counts=True)
+    return _fill(sizes, rng.permutation(len(sizes)), count)[member]
+
+
+def balanced(sizes: Array, count: int) -> Array:
+    """The fold of each group: from the largest down, each goes to the fold with the fewest rows.
+    Folds are numbered by their first group."""
+    fold = _fill(sizes, np.argsort(-sizes, kind="stable"), count)
+    return np.argsort(np.argsort(np.unique(fold, return_index=True)[1]))[fold]
+
+
+def _fill(sizes: Array, order: Array, count: int) -> Array:
     fold, filled = np.zeros(len(sizes), int), np.zeros(count, int)
-    for index in rng.permutation(len(sizes)):
+    for index in order:
         fold[index] = filled.argmin()
         filled[fold[index]] += sizes[index]
-    return fold[member]
+    return fold
 
 
 def place_in_group(group: Iterable[Hashable]) -> list[int]:

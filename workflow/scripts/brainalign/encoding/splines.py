@@ -6,16 +6,16 @@ from brainalign.aliases import Array
 
 # Quantiles. Past the outer two, every function is a straight line.
 _OUTER_KNOTS = (0.03, 0.97)
-_INNER_KNOTS = (0.5, 0.25, 0.75, 0.125, 0.875, 0.375, 0.625)
+_INNER_KNOTS = np.array([8, 4, 12, 2, 14, 6, 10, 1, 3, 5, 7, 9, 11, 13, 15]) / 16
 # Keeps a delay far from the response's peak in the basis.
 _FLOOR = 0.02
 
 
-def natural_spline(values: Array, knots_from: Array | None = None) -> Array:
-    """rows × 8: the values, then one column per knot. The first k columns span a natural cubic
-    spline with k − 1 inner knots, at quantiles of `knots_from` or else of the values."""
+def natural_spline(values: Array, knots_from: Array | None = None, knots: int = 7) -> Array:
+    """The values, then one column per inner knot. The first k columns span a natural cubic spline
+    with k − 1 inner knots, at quantiles of `knots_from` or else of the values."""
     low, high, *inner = np.quantile(
-        values if knots_from is None else knots_from, [*_OUTER_KNOTS, *_INNER_KNOTS]
+        values if knots_from is None else knots_from, [*_OUTER_KNOTS, *_INNER_KNOTS[:knots]]
     )
 
     def cubic(knot: float) -> Array:

@@ -9,10 +9,10 @@ def training_factor(generalising: Array) -> Array:
     """A score's variance over new stimuli, divided by what resampling its test blocks shows.
 
     Each block also trains the models that the other blocks test. That doubles the variance where
-    the weights are mostly noise, and adds nothing where other stimuli would give the same weights.
+    the weights are mostly noise, and adds little where other stimuli would give the same weights.
     `generalising` runs from 0 to 1 between the two. The curve is a fit to simulations.
     """
-    return 2 - np.clip(generalising, 0, 1) ** 4
+    return 2 - 0.85 * np.clip(generalising, 0, 1) ** 4
 
 
 class Tally:

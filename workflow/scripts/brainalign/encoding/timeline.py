@@ -65,7 +65,7 @@ def delayed(series: Array, sources: Array) -> Array:
     return series[sources].reshape(len(sources), sources.shape[1] * series.shape[1])
 
 
-def detrend_and_scale(values: Array, segment: Array) -> Array:
+def detrend_and_scale(values: Array, segment: Array, scale: bool = True) -> Array:
     """Remove a line from each segment's columns and z-score them. What is flat there becomes 0."""
     result = np.empty(values.shape, np.float32)
     edges = [0, *(np.flatnonzero(np.diff(segment)) + 1), len(values)]
@@ -79,7 +79,7 @@ def detrend_and_scale(values: Array, segment: Array) -> Array:
             part -= line @ (line.T @ part)
             variance = np.einsum("ij,ij->j", part, part) / len(part)
             result[start:stop, columns] = part / np.sqrt(
-                np.where(variance > floor, variance, np.inf)
+                np.where(variance > floor, variance if scale else 1, np.inf)
             )
     return result
 

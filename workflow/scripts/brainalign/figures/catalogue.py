@@ -9,7 +9,7 @@ from brainalign.aliases import Settings
 from brainalign.figures import comparisons, curves, heatmaps
 from brainalign.figures.brains import glass_brains
 from brainalign.figures.style import LABELS, Style
-from brainalign.results.experiment import Results
+from brainalign.results.experiment import LEADING_METRICS, Results
 from brainalign.results.maps import GroupMap
 
 Drawn = Iterator[tuple[str, Figure, str]]
@@ -49,15 +49,13 @@ def _tidy(results: Results, metric: str, by_region: bool = False) -> pd.DataFram
 
 
 def _as_led(table: pd.DataFrame, leaders: list[Settings], columns: list[str]) -> pd.DataFrame:
-    """The rows that agree with each model's row of the leaderboard in `columns`. Of layers that
-    tie there, the lowest counts."""
-    board = pd.DataFrame(leaders).assign(layer=[row["choices"]["r"][0][0] for row in leaders])
-    return table.merge(board[["model", *columns]])
+    """The rows that agree with each model's row of the leaderboard in `columns`."""
+    return table.merge(pd.DataFrame(leaders)[["model", *columns]])
 
 
 def _layers(results: Results, style: Style) -> Drawn:
     averaged = ", averaged over context lengths" * (len(results.settings.get("context", [])) > 1)
-    for metric in filter(results.has, ("r", "r_partial", "accuracy")):
+    for metric in filter(results.has, LEADING_METRICS):
         pca = (
             ("after PCA", _tidy(results, "r_pca"))
             if metric == "r" and results.has("r_pca")

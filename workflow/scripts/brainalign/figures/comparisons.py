@@ -9,11 +9,12 @@ from brainalign.aliases import Settings
 from brainalign.figures.curves import CONDITION, models_only
 from brainalign.figures.style import LABELS, Style, legend, panels, reference_lines
 from brainalign.inference.terms import chance
+from brainalign.results.experiment import LEADING_METRICS
 
 
 def leaderboard_plot(leaders: list[Settings], style: Style) -> Figure:
     board = pd.DataFrame(leaders)
-    metrics = [metric for metric in ("r", "r_partial", "accuracy") if metric in board]
+    metrics = [metric for metric in LEADING_METRICS if metric in board]
     figure = Figure((2.4 + 2.5 * len(metrics), 1.5 + 0.24 * len(board)), layout="constrained")
     axes = figure.subplots(1, len(metrics), sharey=True, squeeze=False)[0]
     for axis, metric in zip(axes, metrics, strict=True):

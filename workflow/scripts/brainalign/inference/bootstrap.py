@@ -8,11 +8,8 @@ from scipy.special import stdtr, stdtrit
 
 from brainalign.aliases import Array
 
-# Subjects can differ less than their own noise implies, by chance. Ignoring that altogether would
-# widen intervals on average, so it may lower the variance to this share of the blocks'.
-_LEAST_SHARE = 0.85
-# Set by simulation, so that three subjects or seeds keep the level however much they differ.
-_DOUBTED = 1.2
+# Set by simulation, so that two or three subjects or seeds keep the level however they differ.
+_DOUBT, _MOST_TRUSTED = 1.2, 0.65
 
 
 @dataclass
@@ -77,11 +74,12 @@ class Bootstrap:
                 spread = means.mean(axis=1 - axis).var(ddof=1) / count
                 # Each seed's or subject's own noise makes them differ, but the blocks hold it too.
                 counted = (over_blocks(influence.mean(axis=1 - axis)) - stimuli) / (count - 1)
-                variance += spread - counted
-                # A few can look alike by chance, so part of their spread is never taken as known.
-                part = max(spread - counted, spread * min(_DOUBTED / (count - 1), 1))
-                unsure.append((part, count - 1))
-        variance = max(variance, _LEAST_SHARE * stimuli, 1e-300)
+                # A few can look alike by chance. Part of their spread therefore always lowers the
+                # degrees of freedom, and in return a spread below their noise lowers the variance.
+                excess, doubt = spread - counted, min(_DOUBT / (count - 1), 1)
+                variance += max(excess, excess * min(doubt, _MOST_TRUSTED))
+                unsure.append((max(excess, doubt * spread), count - 1))
+        variance = max(variance, (1 - _MOST_TRUSTED) * stimuli, 1e-300)
         inverse_degrees = min(stimuli / variance, 1) ** 2 / block_degrees
         inverse_degrees += sum(min(part / variance, 1) / degrees for part, degrees in unsure)
         return variance, max(1 / max(inverse_degrees, 1e-9), 1)

@@ -25,7 +25,7 @@ _LOWER_BOUND = (
 _ALONE = "One subject cannot be predicted from others, so brain_score is NA."
 _TOO_WEAK = "The repeats agree too little to fix the ceiling, so no share of it is given."
 # A divisor needs an interval that stays above this share of it, and repeats that resolve it.
-_FIRM, _RESOLVED = 0.5, 0.7
+_FIRM, _RESOLVED = 0.5, 0.6
 
 
 def unestimated_ceiling(experiment: Settings, regions: list[str]) -> list[Settings]:
@@ -49,7 +49,7 @@ def estimated_ceiling(
         found = bootstrap(_block_scores(having, region, block_ids))
         row = _names(experiment, region) | {"method": _METHODS[method], "subjects": len(having)}
         if method == "between":
-            row |= {"ceiling": found.effect, "low": found.low, "high": found.high}
+            row |= {"ceiling": found.effect, "low": max(found.low, -1), "high": min(found.high, 1)}
             rows.append(row | {"divisor": math.nan, "note": _LOWER_BOUND})
         else:
             resolved = _arrays(having[0])["resolved"][0, _place(having[0], region)]

@@ -2,28 +2,25 @@
 
 from collections import Counter
 from contextlib import suppress
+from dataclasses import replace
 
 from brainalign.aliases import Settings
 from brainalign.inference.bootstrap import Bootstrap, Estimate
 from brainalign.inference.ceilings import share_of_ceiling
-from brainalign.inference.terms import NotTestableError, Terms
+from brainalign.inference.terms import NotTestableError, Terms, chance
+from brainalign.results.experiment import LEADING_METRICS, choice_column
 
-_METRICS = ("r", "r_partial", "accuracy")
+_CHOICE = ("layer", "context", "tie")
 _INTERVAL = ("", "_low", "_high")
-
-
-def choice_column(metric: str, axis: str) -> str:
-    """The column of a metric's own layer or context."""
-    return axis if metric == "r" else f"{metric}_{axis}"
 
 
 COLUMNS = (
     *("experiment", "model", "class", "parameters", "position", "punctuation"),
     *(
         column
-        for metric in _METRICS
+        for metric in LEADING_METRICS
         for column in (
-            *(choice_column(metric, axis) for axis in ("layer", "context")),
+            *(choice_column(metric, axis) for axis in _CHOICE),
             *(metric + end for end in _INTERVAL),
         )
     ),
@@ -32,20 +29,25 @@ COLUMNS = (
 
 
 def leaderboard(terms: Terms, bootstrap: Bootstrap) -> list[Settings]:
-    """Beside the columns, `choices` has each metric's most frequent layers and contexts."""
+    """A row per model, from the highest r down."""
     results, rows = terms.results, []
     for model in results.cells["model"].unique():
         reference = terms.reference(model)
         row: Settings = {key: results.models[model].get(key) for key in ("class", "parameters")}
         row |= {key: own[0] for key, own in reference.items()}
-        row |= {"experiment": results.name, "choices": {}}
-        for metric in filter(results.has, _METRICS):
+        row |= {"experiment": results.name}
+        for metric in filter(results.has, LEADING_METRICS):
             selection = reference | {"metric": metric}
             scores = terms.difference([selection], [])
-            tied = row["choices"][metric] = _most_frequent(terms(selection).choices)
-            for axis, values in zip(("layer", "context"), zip(*tied, strict=True), strict=True):
-                row[choice_column(metric, axis)] = _one_or_all(values, axis)
-            row |= _columns(metric, bootstrap(scores))
+            choice = _most_frequent(terms(selection).choices)
+            row |= {
+                choice_column(metric, axis): value
+                for axis, value in zip(_CHOICE, choice, strict=True)
+            }
+            found, lowest = bootstrap(scores), 2 * chance(metric) - 1
+            # No score can lie outside its range, however few the subjects.
+            found = replace(found, low=max(found.low, lowest), high=min(found.high, 1.0))
+            row |= _columns(metric, found)
             if metric == "r":
                 row |= share_of_ceiling(results, scores, bootstrap)
         if twin := terms.twin(model):
@@ -56,14 +58,22 @@ def leaderboard(terms: Terms, bootstrap: Bootstrap) -> list[Settings]:
     return sorted(rows, key=lambda row: -row["r"])
 
 
-def _most_frequent(choices: Counter) -> list[tuple[int, int]]:
-    return sorted(choice for choice, count in choices.items() if count == max(choices.values()))
+def choice_in_words(layer: int, context: int | None) -> str:
+    """Such as "layer 4 with 10 words"."""
+    return f"layer {layer}" + f" with {context} words" * bool(context)
 
 
-def _one_or_all(values: tuple[int, ...], axis: str) -> int | str | None:
-    if len(set(values)) > 1:
-        return " or ".join(map(str, values))
-    return values[0] if axis == "layer" else values[0] or None
+def _most_frequent(choices: Counter) -> tuple[int, int | None, str | None]:
+    """The layer and context. If several tie, the lowest of them, and all of them in words."""
+    tied = sorted(choice for choice, count in choices.items() if count == max(choices.values()))
+    (layer, context), words = tied[0], " or ".join(choice_in_words(*choice) for choice in tied)
+    return layer, context or None, words if len(tied) > 1 else None
+
+
+def chosen(row: Settings, metric: str) -> str:
+    """A leaderboard row's layer and context for the metric in words, or all that tie."""
+    layer, context, tie = (row[choice_column(metric, axis)] for axis in _CHOICE)
+    return tie or choice_in_words(layer, context)
 
 
 def _columns(name: str, estimate: Estimate) -> Settings:

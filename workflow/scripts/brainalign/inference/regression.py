@@ -27,8 +27,10 @@ def regression(results: Results, bootstrap: Bootstrap) -> list[Settings]:
     geometry = np.stack(
         [finite_mean(results.arrays[name]["training"][:, :, folds], axis=1) for name in _TERMS], -1
     ).astype(float)
+    # A partial run may have some subjects' geometry only.
+    complete = np.isfinite(results.arrays["gw"]["regions"]).all(axis=(1, 2))
     rows = []
-    for model, cells in results.cells[np.isfinite(geometry).all(axis=(1, 2))].groupby("model"):
+    for model, cells in results.cells[complete].groupby("model"):
         blocks = np.nan_to_num(scores["blocks"][cells.index].astype(float))
         r = _fold_means(blocks, scores["weights"], fold_of_block)
         r -= r.mean(axis=0)

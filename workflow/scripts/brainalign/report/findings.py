@@ -3,7 +3,7 @@
 import math
 
 from brainalign.aliases import Settings
-from brainalign.inference.leaderboard import choice_column
+from brainalign.inference.leaderboard import chosen
 from brainalign.results.experiment import Results
 
 # A baseline rivals the models once it reaches this share of the best one's r.
@@ -115,10 +115,8 @@ def findings(results: Results, tables: Settings, level: float) -> list[str]:
 def _highest(results: Results, models: list[Settings], metric: str) -> str:
     best = max(models, key=lambda row: row[metric])
     tied = [row["model"] for row in models if row[metric] > best[metric] - _TIED]
-    layer, context = (best[choice_column(metric, axis)] for axis in ("layer", "context"))
-    place = f" at layer {layer}" * bool(results.models[best["model"]]["depth"])
-    place += f" with {context} words of context" * bool(context)
-    who, where = f"{best['model']} has", f", most often{place}" * bool(place)
+    has_layers = bool(results.models[best["model"]]["depth"])
+    who, where = f"{best['model']} has", f", most often at {chosen(best, metric)}" * has_layers
     if len(tied) > 1:
         who, where = f"{' and '.join(tied)} tie for", ""
     doubt = " That cannot be told from zero." * (not best[f"{metric}_low"] > 0)

@@ -7,7 +7,7 @@ import jinja2
 
 from brainalign.aliases import Settings
 from brainalign.inference.claims import NOT_TESTABLE
-from brainalign.inference.leaderboard import choice_column
+from brainalign.inference.leaderboard import chosen
 from brainalign.layout import OUTPUTS, slug
 from brainalign.report.findings import findings, number, warnings, with_interval
 from brainalign.report.methods import methods
@@ -29,7 +29,7 @@ def render(
         "interval": with_interval,
         "small": _small,
         "embedded": _embedded,
-        "choice_column": choice_column,
+        "chosen": chosen,
     }
     sections = [_section(results, study, tables, figures) for results in experiments]
     return environment.get_template("page.html.j2").render(

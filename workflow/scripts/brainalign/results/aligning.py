@@ -58,9 +58,9 @@ class Aligner:
         results.cell_rows = [list(key) for key in complete]
         places = {key: place for place, key in enumerate(complete)}
         for metric, parts in self.parts.items() if complete else ():
-            results.arrays[metric] = self._metric(
-                results, places, [p for p in parts if p[1] in self.sizes]
-            )
+            # In a partial run, geometry may be done only for subjects who have no scores yet.
+            if scored := [part for part in parts if part[1] in self.sizes]:
+                results.arrays[metric] = self._metric(results, places, scored)
         heads = sorted({key for keys, _, _ in self.heads for key in keys if key[:-1] in places})
         if heads:
             results.head_rows = [list(key) for key in heads]
@@ -73,8 +73,8 @@ class Aligner:
     def _metric(
         self, results: Results, places: dict[tuple, int], parts: list[tuple]
     ) -> dict[str, Array]:
-        shape, held = (len(places), len(results.subjects)), parts[0][2] if parts else {"regions"}
-        regions = max((arrays["regions"].shape[1] for _, _, arrays in parts), default=1)
+        shape, held = (len(places), len(results.subjects)), parts[0][2]
+        regions = max(arrays["regions"].shape[1] for _, _, arrays in parts)
         widths = {"regions": len(results.regions) if regions > 1 else 1, "variance_factor": 1}
         widths |= dict.fromkeys(_PER_FOLD, max(map(max, self.folds.values())) + 1)
         aligned: dict[str, Array] = {}

@@ -12,6 +12,13 @@ from brainalign.store import Stored
 
 CELL_COLUMNS = ["model", "position", "punctuation", "seed", "unit", "layer", "context"]
 HEAD_COLUMNS = [*CELL_COLUMNS, "head"]
+# These get a place on the leaderboard, a figure by layer and brain maps.
+LEADING_METRICS = ("r", "r_partial", "accuracy")
+
+
+def choice_column(metric: str, axis: str) -> str:
+    """The leaderboard's column for a metric's own layer, context or tie."""
+    return axis if metric == "r" else f"{metric}_{axis}"
 
 
 @dataclass

@@ -10,7 +10,8 @@ import numpy as np
 from brainalign.aliases import Array, Settings
 from brainalign.data.dataset import Recording
 from brainalign.layout import slug
-from brainalign.results.experiment import Results
+from brainalign.models.features import NO_CONTEXT
+from brainalign.results.experiment import LEADING_METRICS, Results, choice_column
 from brainalign.results.scores import Cell, read_scores
 from brainalign.store import Stored
 
@@ -60,14 +61,10 @@ def write_maps(
 def _model_maps(results: Results, leader: Settings) -> dict[str, dict[str, tuple[Array, Array]]]:
     """name → subject → targets and values, averaged over seeds."""
     found: dict[tuple, dict[str, list[Array]]] = defaultdict(lambda: defaultdict(list))
-    # Of choices that tie, the lowest layer.
-    targets, cells = (
-        {},
-        {
-            metric: Cell(leader["model"], layer, 0, context)
-            for metric, ((layer, context), *_) in leader["choices"].items()
-        },
-    )
+    targets, cells = {}, {}
+    for metric in filter(results.has, LEADING_METRICS):
+        layer, context = (leader[choice_column(metric, axis)] for axis in ("layer", "context"))
+        cells[metric] = Cell(leader["model"], layer, 0, context or NO_CONTEXT)
     for job in results.settings["jobs"]:
         wildcards = job["wildcards"]
         if job["missing"] or job["step"] != "score" or wildcards["model"] != slug(leader["model"]):
