@@ -32,7 +32,7 @@ def blocks(page, language):
 @pytest.mark.parametrize("text", [text for page in PAGES for text in blocks(page, "yaml")])
 def test_every_study_shown_is_valid(here, text):
     Path("shown.yaml").write_text(text)
-    whole = "experiments" in yaml.safe_load(text)
+    whole = {"models", "experiments"} <= set(yaml.safe_load(text))
     study = load_study([ROOT / "config/config.yaml"] * (not whole) + ["shown.yaml"])
     assert all(set(entries) <= set(study[key]) for key, entries in yaml.safe_load(text).items())
 
@@ -79,7 +79,8 @@ def test_imports_run_one_way():
     )
     package = ROOT / "workflow/scripts/brainalign"
     assert set(order) == {path.parent.name for path in package.glob("*/__init__.py")}
-    for path in package.glob("**/*.py"):
+    # The package's own __init__.py is the public API, which stands above everything else.
+    for path in set(package.glob("**/*.py")) - {package / "__init__.py"}:
         later = order[order.index(path.parent.name) + 1 :] if path.parent != package else order
         for node in ast.walk(ast.parse(path.read_text())):
             if isinstance(node, ast.ImportFrom):

@@ -1,3 +1,25 @@
 """How well do transformer language models predict human fMRI?"""
 
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from os import PathLike
+
+    from brainalign.results.study_results import StudyResults
+
 __version__ = "0.2.0"
+
+
+def load(folder: "str | PathLike[str]" = ".", partial: bool = False) -> "StudyResults":
+    """Open the results in a working folder, whichever release wrote them.
+
+    With `partial`, open those that `snakemake partial` gathered.
+
+    >>> study = brainalign.load("my-study")
+    >>> study.scores.query("metric == 'r' and region == 'all'")
+    >>> study.targets("main", "gpt2", subject="01")
+    """
+    # Imported here, since every job imports this package and few need pandas.
+    from brainalign.results.study_results import StudyResults
+
+    return StudyResults(folder, partial)

@@ -3,7 +3,9 @@
 import glob
 import json
 import os
+import platform
 import shutil
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,10 +13,24 @@ from typing import Any
 
 import h5py
 
+from brainalign import __version__
 from brainalign.aliases import Array, Settings
 from brainalign.errors import UserError
 
 FORMAT_VERSION = 2
+# By the names under which they are imported.
+_LIBRARIES = (
+    *("h5py", "huggingface_hub", "matplotlib", "nibabel", "nilearn", "numba", "numpy", "openpyxl"),
+    *("ot", "pandas", "scipy", "sentencepiece", "sklearn", "tokenizers", "torch", "transformers"),
+)
+
+
+def loaded_versions() -> dict[str, str]:
+    """Those of Python, of brainalign, and of the libraries that this process has imported."""
+    loaded = {
+        name: str(sys.modules[name].__version__) for name in _LIBRARIES if name in sys.modules
+    }
+    return {"python": platform.python_version(), "brainalign": __version__} | loaded
 
 
 def remove(path: Path) -> None:
@@ -49,6 +65,7 @@ def creating(path: str, fingerprint: str, meta: Settings) -> Iterator[h5py.File]
         yield file
         file["meta"] = json.dumps(meta)
         file.attrs.update(format_version=FORMAT_VERSION, fingerprint=fingerprint)
+        file.attrs["versions"] = json.dumps(loaded_versions())
 
 
 def write(path: str, fingerprint: str, meta: Settings, arrays: Mapping[str, Array | None]) -> None:
@@ -60,6 +77,7 @@ def write(path: str, fingerprint: str, meta: Settings, arrays: Mapping[str, Arra
 
 def write_record(path: str, fingerprint: str, content: Settings) -> None:
     stamped = {"format_version": FORMAT_VERSION, "fingerprint": fingerprint, **content}
+    stamped["versions"] = loaded_versions()
     with atomic(path) as scratch:
         scratch.write_text(json.dumps(stamped, indent=1), encoding="utf-8")
 

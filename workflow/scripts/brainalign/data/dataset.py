@@ -74,10 +74,14 @@ class Recording:
 
     @classmethod
     def load(cls, path: str, responses: bool = True) -> "Recording":
+        with store.Stored(path) as stored:
+            return cls.read(stored, responses)
+
+    @classmethod
+    def read(cls, stored: store.Stored, responses: bool = True) -> "Recording":
         """Without `responses`, only the small arrays are read."""
         skipped = ("meta",) if responses else ("meta", "responses", "halves", "neighbours")
-        with store.Stored(path) as stored:
-            arrays: Settings = {name: stored[name] for name in stored.file if name not in skipped}
+        arrays: Settings = {name: stored[name] for name in stored.file if name not in skipped}
         arrays.setdefault("responses", np.zeros((0, stored.meta["shape"][1]), np.float32))
         sizes = dict(stored.meta["regions"])
         parts = np.split(arrays.pop("region_targets"), np.cumsum(list(sizes.values()), dtype=int))

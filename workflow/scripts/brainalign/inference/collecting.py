@@ -1,7 +1,5 @@
 """Collect every stored score of a study, checking that each is current."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from itertools import groupby
 from typing import TextIO
 
@@ -17,20 +15,9 @@ from brainalign.results.aligning import Aligner
 from brainalign.results.experiment import Results
 from brainalign.results.quality import Quality
 from brainalign.results.score_rows import score_lines
-from brainalign.results.scores import SubjectScores, read_scores
-from brainalign.store import Stored
+from brainalign.results.scores import SubjectScores, current, read_scores
 
 _CONDITION = ("model", "position", "punctuation", "seed")
-
-
-@contextmanager
-def current(job: Settings) -> Iterator[Stored]:
-    with Stored(job["path"]) as stored:
-        if stored.file.attrs["fingerprint"] != job["fingerprint"]:
-            raise UserError(
-                f"{job['path']} was made with other settings or code. Run the workflow again."
-            )
-        yield stored
 
 
 class Collector:

@@ -1,11 +1,14 @@
 """The file that a score, geometry or ceiling job stores."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NamedTuple
 
 from brainalign import store
 from brainalign.aliases import Array, Settings
+from brainalign.errors import UserError
 
 _LARGE = ("map", "model_rdms", "brain_rdm")
 
@@ -31,6 +34,17 @@ class SubjectScores:
     # unit → metric → the arrays that encoding/tally.py describes
     units: dict[str, dict[str, dict[str, Array]]] = field(default_factory=dict)
     quality: Settings = field(default_factory=dict)
+
+
+@contextmanager
+def current(job: Settings, folder: Path = Path()) -> Iterator[store.Stored]:
+    """The file of a job that the tables were gathered from, unless it has been replaced since."""
+    if not (path := folder / job["path"]).is_file():
+        raise UserError(f"{path} is missing. Run the workflow again.")
+    with store.Stored(str(path)) as stored:
+        if stored.file.attrs["fingerprint"] != job["fingerprint"]:
+            raise UserError(f"{path} was made with other settings or code. Run the workflow again.")
+        yield stored
 
 
 def write_scores(

@@ -4,10 +4,17 @@ import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TextIO
+
+import pandas as pd
 
 from brainalign.aliases import Settings
 from brainalign.store import atomic
+
+# These hold names, which stay text even where they look like numbers or like `NA`.
+_NAMES = ("dataset", "experiment", "model", "subject", "region", "punctuation", "claim", "family")
+_OTHER_TEXT = ("first", "second", "text", "source", "revision", "architecture")
 
 
 def cell(value: object) -> str:
@@ -36,3 +43,20 @@ def table_file(path: str, columns: Sequence[str]) -> Iterator[TextIO]:
 def write_table(path: str, columns: Sequence[str], rows: Iterable[Settings]) -> None:
     with table_file(path, columns) as file:
         file.writelines(line(row.get(column) for column in columns) + "\n" for row in rows)
+
+
+def read_table(path: Path) -> pd.DataFrame:
+    """A table that `write_table` wrote, with its text as it was before it was made safe."""
+    columns = pd.read_csv(path, sep="\t", nrows=0).columns
+    # Only a row of quality.tsv can lack a name.
+    always_named = () if "measure" in columns else _NAMES
+    table = pd.read_csv(
+        path,
+        sep="\t",
+        dtype=dict.fromkeys([*_NAMES, *_OTHER_TEXT], str),
+        keep_default_na=False,
+        na_values={column: ["NA"] for column in columns if column not in always_named},
+    )
+    for column in columns.intersection([*_NAMES, *_OTHER_TEXT]):
+        table[column] = table[column].str.replace(r"^'([=+@-])", r"\1", regex=True)
+    return table
