@@ -139,7 +139,7 @@ def test_a_failed_extraction_leaves_no_old_score_in_any_table(finished):
     finished["experiments"]["e"]["pooling"] = "cls"
     output = snakemake(finished, "tables", "--keep-going", succeeds=False)
     assert "models.tiny: It has no CLS token" in output and "Traceback" not in output
-    assert not list(Path("results").glob("**/*.tsv"))
+    assert {path.parts[1] for path in Path("results").glob("**/*.tsv")} == {"outdated"}
     assert set(scheduled(finished, "partial")[0]) == {*GATHERS, "draw_figures", "write_report"}
     snakemake(finished, "partial")
     assert (
@@ -147,6 +147,26 @@ def test_a_failed_extraction_leaves_no_old_score_in_any_table(finished):
     )
     assert ["/tiny/" in path for path in table("missing", PARTIAL)["path"]] == [True, True]
     assert "This report is partial" in Path(PARTIAL, "report.html").read_text()
+
+
+def test_a_second_study_sets_the_first_ones_tables_and_the_users_files_aside(finished):
+    first = Path("results/tables/scores.tsv").read_text()
+    Path("results/figures").mkdir()
+    Path("results/figures/mine.png").write_text("drawn by the user")
+    finished["experiments"] = {"other": finished["experiments"]["e"] | {"models": ["own"]}}
+    output = snakemake(finished, "all")
+    (aside,) = Path("results/outdated").iterdir()
+    assert str(aside) in output and set(table()["experiment"]) == {"other"}
+    assert (aside / "tables/scores.tsv").read_text() == first
+    assert (aside / "figures/mine.png").read_text() == "drawn by the user"
+
+
+def test_touch_leaves_the_tables_in_place_and_hides_no_change(finished):
+    before = Path("results/tables/scores.tsv").read_text()
+    finished["experiments"]["e"]["alphas"] = [1]
+    snakemake(finished, "tables", "--touch")
+    assert Path("results/tables/scores.tsv").read_text() == before
+    assert scheduled(finished)[0] == {"score": 4, "ceiling": 1} | GATHERS
 
 
 def test_a_misspelt_key_shows_in_the_terminal(finished):

@@ -31,7 +31,7 @@ OUTPUTS = {
     "grid": "grid",
 }
 
-COMPLETE, PARTIAL = "results", "results/partial"
+COMPLETE, PARTIAL, OUTDATED = "results", "results/partial", "results/outdated"
 # The further outputs of the gathering steps, in the order in which they run.
 PRODUCTS = {
     "gather_tables": [

@@ -3,15 +3,17 @@
 import json
 import os
 import shlex
+import shutil
 import sys
 from collections.abc import Callable
 from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 from brainalign import layout
 from brainalign.errors import UserError
-from brainalign.store import atomic, remove
+from brainalign.store import atomic
 from brainalign.study.costs import Costs
 from brainalign.study.gathering import add_gathering, code_version
 from brainalign.study.grid import describe
@@ -81,14 +83,14 @@ class Wiring:
         return [node.output for node in self.plan.of_step("download_data", "download_model")]
 
     def start(self) -> None:
-        """Write down each scheduled job's settings, and clear away what this run outdates."""
+        """Write down each scheduled job's settings, and set aside what this run outdates."""
         scheduled = [
             self.node(job.rule.name, job.wildcards)
             for job in self.workflow.dag.needrun_jobs()
             if job.rule.name in layout.OUTPUTS
         ]
-        if {node.job.step for node in scheduled} - _NO_NEW_NUMBERS:
-            self._remove_outdated({node.output for node in scheduled})
+        if {node.job.step for node in scheduled} - _NO_NEW_NUMBERS and not self.workflow.touch:
+            self._set_aside({node.output for node in scheduled})
         for node in scheduled:
             job = node.job
             if job.step == "grid":
@@ -99,16 +101,24 @@ class Wiring:
             with atomic(layout.spec_path(log)) as scratch:
                 scratch.write_text(json.dumps(vars(job), indent=1), encoding="utf-8")
 
-    def _remove_outdated(self, scheduled: set[str]) -> None:
-        """If this run fails, no table, figure or report may go on showing the old numbers."""
+    def _set_aside(self, scheduled: set[str]) -> None:
+        """If this run fails, no table, figure or report may go on showing the old numbers.
+
+        They may be another study's, or hold the user's own files, so they are moved and kept.
+        """
+        outdated: list[Path] = []
         for root in (layout.COMPLETE, layout.PARTIAL):
-            outdated = False
+            stale = False
             for step in layout.PRODUCTS:
                 record = layout.OUTPUTS[step].format(root=root)
-                if not outdated and os.path.exists(record):
-                    outdated = (
-                        record in scheduled or not self.node(step, {"root": root}).is_current()
-                    )
-                if outdated:
-                    for path in [record, *layout.products(step, root)]:
-                        remove(Path(path))
+                stale |= record in scheduled or (
+                    os.path.exists(record) and not self.node(step, {"root": root}).is_current()
+                )
+                outdated += map(Path, [record, *layout.products(step, root)] * stale)
+        aside = Path(layout.OUTDATED, f"{datetime.now():%Y-%m-%dT%H-%M-%S.%f}")
+        for path in filter(Path.exists, outdated):
+            kept = aside / path.relative_to(layout.COMPLETE)
+            kept.parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(path, kept)
+        if aside.exists():
+            print(f"The outdated tables, figures or report are now in {aside}.", file=sys.stderr)
