@@ -10,6 +10,7 @@ from scipy import stats
 from brainalign.inference.bootstrap import BlockScores, Bootstrap
 from brainalign.inference.claims import NOT_TESTABLE, judge_claims, verdict
 from brainalign.inference.contrasts import contrasts
+from brainalign.inference.scenario_effects import scenario_effects
 from brainalign.inference.terms import Terms
 from brainalign.results.experiment import Results, load_gathered
 from brainalign.study.load import complete
@@ -347,3 +348,15 @@ def test_two_subjects_who_differ_get_no_interval_beyond_the_range_of_r(here):
     }
     run(study_of(sentences(), responses, {"m": feature}), "test_effects")
     assert table("leaderboard").loc[0, ["r_low", "r_high"]].tolist() == [-1, 1]
+
+
+def test_the_punctuation_figures_take_the_interval_of_the_tests():
+    terms = grid_with(as_the_papers_say)
+    cells = terms.results.cells.query("unit == 'layer' and position == 'intact'")
+    found = scenario_effects(terms.results, cells, "r", ["layer"], Bootstrap())
+    common = {"model": ["bert"], "metric": "r", "layer": 3, "context": "mean"}
+    tested = Bootstrap()(terms.difference([common | {"punctuation": ["padding_all"]}], [common]))
+    row = found.query("model == 'bert' and layer == 3").squeeze()
+    assert [row["mean"], row["reach"]] == pytest.approx(
+        [tested.effect, tested.high - tested.effect]
+    )

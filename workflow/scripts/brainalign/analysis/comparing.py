@@ -7,15 +7,13 @@ import numpy as np
 from brainalign.aliases import Array, Settings
 from brainalign.analysis.assignment import place_of
 from brainalign.analysis.designing import unreduced_series
-from brainalign.analysis.rows import Rows, SentenceRows, VolumeRows, rows_of
+from brainalign.analysis.reordering import null_for
+from brainalign.analysis.rows import Rows, VolumeRows, rows_of
 from brainalign.analysis.selecting import select
 from brainalign.data.dataset import Recording, Stimuli
-from brainalign.encoding.folds import contiguous
-from brainalign.encoding.timeline import detrend_and_scale, trend_basis
 from brainalign.geometry.alignment import Alignment, align
 from brainalign.geometry.cka import gram, length_influence, unit_kernel
 from brainalign.geometry.gromov import gromov_wasserstein, pairing_cost
-from brainalign.geometry.nulls import Null, PassageSwaps, Shifts
 from brainalign.geometry.rdm import mean_influence, rdm, rdm_points, same_spectrum
 from brainalign.limits import check_limit
 from brainalign.models.features import feature_key, stored_arrays
@@ -24,11 +22,6 @@ from brainalign.results.scores import Cell, SubjectScores
 from brainalign.store import Stored
 
 _KERNEL_VALUES = 20_000_000
-# In a list without passages, sentences up to this far apart may share drift or topic.
-_NEAR_SENTENCES = 10
-# The same for volumes, however short the folds' gap is.
-_NEAR_SECONDS = 20
-_BLOCKS = 4
 
 # metric → name → an array with one entry per layer
 _Measures = dict[str, dict[str, Array]]
@@ -58,7 +51,7 @@ def compare_subjects(
                 keys = [feature_key(*array) for array in arrays[start : start + step]]
                 found.append({})
                 for metric in metrics:
-                    layers = (representation(features, key, rows) for key in keys)
+                    layers = (_representation(features, key, rows) for key in keys)
                     found[-1] |= brain.cka(layers) if metric == "cka" else brain.gw(layers)
                 bar.update(len(keys))
         scores = SubjectScores(recording.subject, brain.selection.targets, {}, [])
@@ -73,47 +66,12 @@ def compare_subjects(
         yield scores
 
 
-def representation(features: Stored, key: str, rows: Rows) -> Array:
+def _representation(features: Stored, key: str, rows: Rows) -> Array:
     """One stored array on the rows: a narrative's is resampled and delayed, without PCA."""
     values = features[key][:, 0]
     if isinstance(rows, VolumeRows):
         return rows.design(unreduced_series(values, features["present"], rows.folds))
     return values
-
-
-def null_for(rows: Rows, responses: Array, settings: Settings) -> Null:
-    """Swaps of whole passages where there are any, and otherwise shifts. `responses` are as
-    they were recorded."""
-    rng, count = np.random.default_rng(settings["seed"]), settings["permutations"]
-    if isinstance(rows, SentenceRows) and rows.passage is not None:
-        return PassageSwaps(rows.passage, count, rng)
-    apart, total = np.abs(rows.time[:, None] - rows.time), len(rows.time)
-    if not isinstance(rows, VolumeRows):
-        return Shifts(
-            np.minimum(apart, total - apart) > min(_NEAR_SENTENCES, total // 4), count, rng
-        )
-    # Shuffled folds leave a single run in one piece, so the null cuts its own.
-    segment = rows.segment if np.ptp(rows.segment) else contiguous(total, _BLOCKS)
-    other, gap = segment[:, None] != segment, max(settings["gap"], _NEAR_SECONDS) / rows.tr
-    # A block's trend carries the noise at its edge, which the next block shares, to all its rows.
-    # So the rows beside a cut are left out, and the rest are detrended again.
-    kept = ~(other & (apart <= gap / 2)).any(axis=1)
-    far, trends = other & (apart > gap) & np.outer(kept, kept), np.zeros((total, 0))
-    if kept.any():
-        lines = trend_basis(rows.volume[kept], segment[kept])
-        trends = np.zeros((total, lines.shape[1]))
-        trends[kept] = lines
-    by_lag = _autocorrelation(detrend_and_scale(responses[rows.kept], rows.run))
-    return Shifts(far, count, rng, trends, by_lag[np.minimum(apart, len(by_lag) - 1)])
-
-
-def _autocorrelation(responses: Array) -> Array:
-    """The mean over targets, from lag 0 to the first lag at which it has died away."""
-    by_lag = [np.einsum("ij,ij->", responses, responses, dtype=float)]
-    while by_lag[-1] > 0:
-        lag = len(by_lag)
-        by_lag.append(np.einsum("ij,ij->", responses[lag:], responses[:-lag], dtype=float))
-    return np.maximum(by_lag, 0) / max(by_lag[0], 1e-300)
 
 
 class Brain:

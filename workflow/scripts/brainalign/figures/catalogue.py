@@ -9,6 +9,8 @@ from brainalign.aliases import Settings
 from brainalign.figures import comparisons, curves, heatmaps
 from brainalign.figures.brains import glass_brains
 from brainalign.figures.style import LABELS, Style
+from brainalign.inference.bootstrap import Bootstrap
+from brainalign.inference.scenario_effects import scenario_effects
 from brainalign.results.experiment import LEADING_METRICS, Results
 from brainalign.results.maps import GroupMap
 
@@ -17,7 +19,11 @@ _MOST_BRAINS = 6
 
 
 def figures_of(
-    results: Results, leaders: list[Settings], maps: list[GroupMap], style: Style
+    results: Results,
+    leaders: list[Settings],
+    maps: list[GroupMap],
+    style: Style,
+    bootstrap: Bootstrap,
 ) -> Drawn:
     yield (
         "leaderboard",
@@ -29,7 +35,7 @@ def figures_of(
         return
     yield from _layers(results, style)
     yield from _classes(results, leaders, style)
-    yield from _reading(results, leaders, style)
+    yield from _reading(results, leaders, style, bootstrap)
     yield from _regions(results, leaders)
     yield from _heads(results, style)
     yield from _geometry(results, style)
@@ -101,7 +107,9 @@ def _classes(results: Results, leaders: list[Settings], style: Style) -> Drawn:
         )
 
 
-def _reading(results: Results, leaders: list[Settings], style: Style) -> Drawn:
+def _reading(
+    results: Results, leaders: list[Settings], style: Style, bootstrap: Bootstrap
+) -> Drawn:
     metric = "accuracy" if results.has("accuracy") else "r"
     table = _as_led(_tidy(results, metric), leaders, ["position"])
     several = table.loc[table["context"] > 0, "context"].nunique() > 1
@@ -111,26 +119,29 @@ def _reading(results: Results, leaders: list[Settings], style: Style) -> Drawn:
             curves.context_curves(_as_led(table, leaders, ["punctuation"]), metric),
             f"By context length: {LABELS[metric]}, one line per layer, as the mean over subjects.",
         )
-    keys = ["model", "seed", "layer", "context", "subject"]
-    original = table.loc[table["punctuation"] == "original", [*keys, "value"]]
-    differences = table[table["punctuation"] != "original"].merge(
-        original, on=keys, suffixes=("", "_original")
-    )
-    if differences.empty:
+    position = results.cells["model"].map({row["model"]: row["position"] for row in leaders})
+    cells = results.cells[
+        (results.cells["unit"] == "layer") & (results.cells["position"] == position)
+    ]
+
+    def effects(*axes: str) -> pd.DataFrame:
+        return scenario_effects(results, cells, metric, list(axes), bootstrap)
+
+    if (by_layer := effects("layer")).empty:
         return
-    differences["value"] -= differences["value_original"]
-    interval = "95% interval over subjects, which holds for this stimulus only"
+    curves_of = {"layer": by_layer} | ({"context": effects("context")} if several else {})
+    interval = f"uncorrected {1 - bootstrap.level:.0%} interval over subjects and blocks of stimuli"
     yield (
         "punctuation",
-        curves.scenario_curves(differences, metric, style),
+        curves.scenario_curves(curves_of, metric, style),
         f"Each scenario minus the original text. Bands show the {interval}.",
     )
     if several:
         yield (
             "punctuation_by_cell",
-            heatmaps.scenario_maps(differences, metric),
-            "Each scenario minus the original, by layer and length. At a dot the uncorrected "
-            f"{interval}, excludes zero.",
+            heatmaps.scenario_maps(effects("layer", "context"), metric),
+            f"Each scenario minus the original, by layer and length. At a dot the {interval} "
+            "excludes zero.",
         )
 
 

@@ -10,7 +10,6 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
-from scipy.special import stdtrit
 
 from brainalign.figures.style import LABELS, Style, condition_name, legend, panels, reference_lines
 from brainalign.inference.terms import chance
@@ -22,26 +21,19 @@ def models_only(table: pd.DataFrame) -> pd.DataFrame:
     return table[table["class"] != "baseline"]
 
 
-def over_subjects(table: pd.DataFrame, *keys: str) -> pd.DataFrame:
-    """Per key: the mean and standard deviation over subjects, and half the 95% interval."""
-    by_subject = table.groupby([*keys, "subject"])["value"].mean()
-    summary = by_subject.groupby(list(keys)).agg(["mean", "std", "count"])
-    summary["reach"] = (
-        stdtrit(summary["count"] - 1, 0.975) * summary["std"] / np.sqrt(summary["count"])
-    )
-    return summary
+def _curve(axis: Axes, table: pd.DataFrame, x: str, band: bool = False, **look: Any) -> None:
+    """The mean over subjects, and as a band their standard deviation."""
+    summary = table.groupby([x, "subject"])["value"].mean().groupby(x).agg(["mean", "std"])
+    _line(axis, summary["mean"], summary["std"] if band else None, **look)
 
 
-def _curve(axis: Axes, table: pd.DataFrame, x: str, band: str | None, **look: Any) -> None:
-    summary = over_subjects(table, x)
-    axis.plot(summary.index, summary["mean"], **look)
-    if band and len(summary) == 1:
-        axis.errorbar(
-            summary.index, summary["mean"], summary[band], color=look["color"], linestyle="none"
-        )
-    elif band:
-        limits = summary["mean"] - summary[band], summary["mean"] + summary[band]
-        axis.fill_between(summary.index, *limits, color=look["color"], alpha=0.15, linewidth=0)
+def _line(axis: Axes, mean: pd.Series, reach: pd.Series | None, **look: Any) -> None:
+    axis.plot(mean.index, mean, **look)
+    if reach is not None and len(mean) == 1:
+        axis.errorbar(mean.index, mean, reach, color=look["color"], linestyle="none")
+    elif reach is not None:
+        limits = mean - reach, mean + reach
+        axis.fill_between(mean.index, *limits, color=look["color"], alpha=0.15, linewidth=0)
 
 
 def layer_curves(
@@ -53,7 +45,7 @@ def layer_curves(
     )
     for axis, (model, own) in zip(axes, by_model.items(), strict=True):
         for condition, rows in own.groupby(CONDITION):
-            _curve(axis, rows, "layer", "std", **style.condition(*condition))
+            _curve(axis, rows, "layer", band=True, **style.condition(*condition))
         if dashed:
             for condition, rows in dashed[1][dashed[1]["model"] == model].groupby(CONDITION):
                 look = style.condition(*condition)
@@ -61,7 +53,6 @@ def layer_curves(
                     axis,
                     rows,
                     "layer",
-                    None,
                     color=look["color"],
                     linestyle="--",
                     label=f"{look['label']}: {dashed[0]}",
@@ -89,7 +80,6 @@ def relative_depth(table: pd.DataFrame, style: Style) -> Figure:
                 axis,
                 rows,
                 "share",
-                None,
                 linewidth=1.1,
                 markevery=max(1, rows["layer"].nunique() // 8),
                 **style.model(model),
@@ -111,7 +101,6 @@ def context_curves(table: pd.DataFrame, metric: str) -> Figure:
                 axis,
                 rows,
                 "context",
-                None,
                 color=scale.to_rgba(np.array(layer)),
                 marker="o",
                 markersize=2.5,
@@ -125,11 +114,10 @@ def context_curves(table: pd.DataFrame, metric: str) -> Figure:
     return figure
 
 
-def scenario_curves(differences: pd.DataFrame, metric: str, style: Style) -> Figure:
-    """Per model, the difference by layer and, where there are several, by context length."""
-    along = ["layer", "context"] if differences["context"].nunique() > 1 else ["layer"]
-    groups = [(str(model), x, own) for x in along for model, own in differences.groupby("model")]
-    columns = min(differences["model"].nunique() * (1 + (len(groups) <= 4)), 5)
+def scenario_curves(effects: dict[str, pd.DataFrame], metric: str, style: Style) -> Figure:
+    """A panel per model and axis. `effects` has the result of `scenario_effects` for each axis."""
+    groups = [(str(model), x, own) for x in effects for model, own in effects[x].groupby("model")]
+    columns = min(effects["layer"]["model"].nunique() * (1 + (len(groups) <= 4)), 5)
     figure, axes = panels(
         [model for model, _, _ in groups], "", f"change in {LABELS[metric]}", columns
     )
@@ -137,7 +125,8 @@ def scenario_curves(differences: pd.DataFrame, metric: str, style: Style) -> Fig
         axis.set_xlabel("layer" if x == "layer" else "context length (words)")
         axis.axhline(0, color="0.75", linewidth=0.8, label="original text")
         for condition, rows in own.groupby(CONDITION):
-            _curve(axis, rows, x, "reach", **style.condition(*condition))
+            by_x = rows.set_index(x)
+            _line(axis, by_x["mean"], by_x["reach"], **style.condition(*condition))
     legend(figure)
     return figure
 
@@ -155,13 +144,12 @@ def geometry_traces(
     for axis, (key, own) in zip(axes, groups.items(), strict=True):
         look = style.condition(*key[1:])
         for _, rows in own.groupby("subject"):
-            _curve(axis, rows, "layer", None, color=look["color"], linewidth=0.6, alpha=0.45)
-        _curve(axis, own, "layer", None, **look)
+            _curve(axis, rows, "layer", color=look["color"], linewidth=0.6, alpha=0.45)
+        _curve(axis, own, "layer", **look)
         _curve(
             axis,
             nulls[key],
             "layer",
-            None,
             color="0.2",
             linestyle="--",
             marker="_",

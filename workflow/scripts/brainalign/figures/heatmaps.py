@@ -5,7 +5,6 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from brainalign.figures.curves import over_subjects
 from brainalign.figures.style import LABELS, panels
 
 MOST_REGIONS = 40
@@ -76,10 +75,11 @@ def head_maps(heads: pd.DataFrame, unit: str) -> Figure:
     return figure
 
 
-def scenario_maps(differences: pd.DataFrame, metric: str) -> Figure:
+def scenario_maps(effects: pd.DataFrame, metric: str) -> Figure:
+    """`effects` is the result of `scenario_effects` by layer and context."""
     groups = {
-        key: over_subjects(own, "layer", "context")
-        for key, own in differences.groupby(["model", "punctuation"])
+        key: own.set_index(["layer", "context"])
+        for key, own in effects.groupby(["model", "punctuation"])
     }
     colours = _colours(pd.concat([summary["mean"] for summary in groups.values()]))
     titles = [f"{model}\n{scenario}" for model, scenario in groups]
@@ -87,7 +87,7 @@ def scenario_maps(differences: pd.DataFrame, metric: str) -> Figure:
         titles,
         "context length (words)",
         "layer",
-        max(differences["punctuation"].nunique(), 3),
+        max(effects["punctuation"].nunique(), 3),
         share_y=False,
     )
     for axis, summary in zip(axes, groups.values(), strict=True):

@@ -3,6 +3,7 @@
 from brainalign import store
 from brainalign.figures.catalogue import figures_of
 from brainalign.figures.style import Style, save
+from brainalign.inference.bootstrap import Bootstrap
 from brainalign.job import Job
 from brainalign.layout import slug
 from brainalign.results.experiment import load_gathered
@@ -15,6 +16,7 @@ def run(job: Job) -> None:
         store.read_record(job.inputs["statistics"])["leaderboard"],
         job.settings["root"],
     )
+    bootstrap = Bootstrap(job.settings["resamples"], job.settings["level"], job.settings["seed"])
     style, drawn = Style(experiments), []
     with store.atomic(f"{root}/figures") as figures, store.atomic(f"{root}/maps") as maps:
         figures.mkdir()
@@ -27,7 +29,7 @@ def run(job: Job) -> None:
             group_maps = write_maps(
                 results, study["datasets"][results.settings["dataset"]], leaders, maps / folder
             )
-            for name, figure, caption in figures_of(results, leaders, group_maps, style):
+            for name, figure, caption in figures_of(results, leaders, group_maps, style, bootstrap):
                 save(figure, figures / folder / name, results)
                 drawn.append(
                     {

@@ -58,7 +58,9 @@ def add_gathering(plan: Plan, root: str) -> None:
     settings = shared | study["statistics"] | {"claims": claims}
     statistics = plan.add("test_effects", wildcards, settings, inputs, [tables])
     inputs = inputs | {"statistics": statistics.output}
-    figures = plan.add("draw_figures", wildcards, shared, inputs, [tables, statistics])
+    figures = plan.add(
+        "draw_figures", wildcards, shared | study["statistics"], inputs, [tables, statistics]
+    )
     inputs = inputs | {"figures": figures.output}
     settings = shared | {"title": study["title"], "statistics": study["statistics"]}
     plan.add("write_report", wildcards, settings, inputs, [tables, statistics, figures])
