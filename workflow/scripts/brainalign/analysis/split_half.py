@@ -112,7 +112,7 @@ def _region(subjects: list[SplitHalves], name: str) -> tuple[dict[SplitHalves, A
         # A fold that selected none of the region's targets takes the other folds' mean.
         if (known := np.isfinite(own_blocks)).any():
             own_blocks[~known] = np.average(own_blocks[known], weights=subject.weights[known])
-    return blocks, mixture.resolved()
+    return blocks, mixture.resolved(pooled)
 
 
 def _noise(parts: Iterable[tuple[int, Array]]) -> tuple[float, float]:

@@ -48,11 +48,14 @@ class Mixture:
         distance = (z[:, None] - self.levels) / self.noise
         return np.log(np.maximum(self.shares, 1e-300) / self.noise) - distance**2 / 2
 
-    def resolved(self) -> float:
-        """The lowest ceiling that would look the same, as a share of this one."""
+    def resolved(self, z: Array) -> float:
+        """The lowest ceiling that the estimates `z` allow, as a share of this one."""
         raised = np.maximum(self.levels, _RESOLVED * self.noise)
         lowest = self.shares * np.maximum(self.levels, 0) / raised @ allowed_score(raised)
-        return float(lowest / max(self.shares @ allowed_score(self.levels), 1e-300))
+        among_zeros = lowest / max(self.shares @ allowed_score(self.levels), 1e-300)
+        # A wide level can hide a few weak targets, which their own estimates still show.
+        one_by_one = allowed_score(z).mean() / max(self.shares @ self._allowed(self.levels), 1e-300)
+        return float(min(among_zeros, one_by_one))
 
     def contributions(self, z: Array, precision: float) -> tuple[Array, Array]:
         """Each target's part in the ceiling, and that part's slope in the target's z.

@@ -10,6 +10,7 @@ nuisance terms of its inner folds already removed from the former.
 """
 
 from abc import ABC, abstractmethod
+from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -206,7 +207,6 @@ class FewRows(Ridge):
             residuals = fold.solve(block, fold.weighted(-0.5, fold.identity())).mT @ (own * d)
             predictions = fold.weighted(0.5, own) - residuals
             self.held_out[:, :, fold.rows] = _rotated(predictions.float(), back)
-        self._pooled: Tensor | None = None
 
     @staticmethod
     def footprint(n: int, p: int, a: int, k: int) -> tuple[int, float]:
@@ -225,12 +225,14 @@ class FewRows(Ridge):
         return predictions, choice, chosen
 
     def pooled_sums(self, targets: Targets) -> Tensor:
-        if self._pooled is None:
-            square = self.held_out.mT @ self.held_out
-            self._pooled = torch.stack([square, self.held_out]).flatten(-2)
         gram = targets.gram.float()
-        grams = torch.stack([gram, self.weighting @ gram]).flatten(1)
-        return (self._pooled @ grams[:, None, :, None])[..., 0].double()
+        square = self._held_out_squared.flatten(-2) @ gram.flatten()
+        cross = self.held_out.flatten(-2) @ (self.weighting @ gram).flatten()
+        return torch.stack([square, cross]).double()
+
+    @cached_property
+    def _held_out_squared(self) -> Tensor:
+        return self.held_out.mT @ self.held_out
 
     def operators(self, choice: Tensor) -> list[Tensor]:
         return [self.hat[torch.arange(len(choice)), choice]]
