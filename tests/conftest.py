@@ -3,7 +3,7 @@ from functools import cache
 from pathlib import Path
 
 # Tests run side by side, so each keeps to one thread.
-for pool in ("OMP", "MKL", "OPENBLAS"):
+for pool in ("OMP", "MKL", "OPENBLAS", "NUMBA"):
     os.environ.setdefault(f"{pool}_NUM_THREADS", "1")
 # Where Slurm is installed but not running, Snakemake would wait 9 s for it on every call.
 os.environ.setdefault("SLURM_CONF", os.devnull)
