@@ -143,7 +143,7 @@ def cases(device: str) -> list[Case]:
 
     found = [
         ridge(
-            "Narrative ridge, 13 layers",
+            "Narrative ridge on 10 components, 13 layers",
             15,
             Problem(1211, 40, 13, 1, 28_000, 4, 10, WIDE, True),
             1,
