@@ -12,12 +12,12 @@ from brainalign.analysis.comparing import Brain
 from brainalign.analysis.designing import unreduced_series
 from brainalign.analysis.rows import VolumeRows, rows_of
 from brainalign.geometry.rdm import rdm, rdm_points
-from brainalign.inference.bootstrap import Bootstrap
-from brainalign.inference.ceilings import estimated_ceiling, keep_ceiling_blocks, share_of_ceiling
-from brainalign.inference.claims import judge_claims
-from brainalign.inference.regression import regression
-from brainalign.inference.terms import Terms
 from brainalign.results.scores import SubjectScores
+from brainalign.stats.bootstrap import Bootstrap
+from brainalign.stats.ceiling_table import estimated_ceiling, keep_ceiling_blocks, share_of_ceiling
+from brainalign.stats.claims import judge_claims
+from brainalign.stats.regression import regression
+from brainalign.stats.terms import Terms
 from brainalign.study import settings as step_settings
 from simulated_studies import Design, Study, as_results
 

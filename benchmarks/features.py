@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from brainalign.aliases import Array
+from brainalign.arrays import Array
 from brainalign.data.dataset import Stimuli
 from brainalign.layout import ROOT
 from measure import Case
@@ -30,7 +30,7 @@ def _windows(count: int) -> list[list[str]]:
 
 
 def _folder(source: str) -> str:
-    from brainalign.models.hub import fetch_model
+    from brainalign.features.hub import fetch_model
 
     return source if source.startswith("/") else fetch_model(source, None, False, True)["folder"]
 
@@ -44,7 +44,7 @@ def ours(source: str, count: int, scale: int, device: str) -> Callable[[], Array
     import h5py
     import torch
 
-    from brainalign.models import extraction
+    from brainalign.features import extraction
 
     folder = _folder(source)
     stimuli = Stimuli("narrative", _words(count), runs=["1"], run=[0] * count)

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from brainalign.aliases import Array
+from brainalign.arrays import Array
 
 # Builds the data, untimed, and returns the work to be timed.
 Contender = Callable[[], Callable[[], Array]]

@@ -15,8 +15,8 @@ import numpy as np
 
 from brainalign import store
 from brainalign.aliases import Settings
+from brainalign.features.feature_file import feature_key
 from brainalign.layout import COMPLETE, OUTPUTS
-from brainalign.models.features import feature_key
 from brainalign.study.gathering import add_gathering
 from brainalign.study.load import complete
 from brainalign.study.plan import Plan

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 from scipy.sparse import csr_array
 
-from brainalign.aliases import Array
+from brainalign.arrays import Array
 from brainalign.encoding.draws import Draws
 from brainalign.encoding.folds import Split
 

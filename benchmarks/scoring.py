@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 import peers
-from brainalign.aliases import Array
+from brainalign.arrays import Array
 from brainalign.encoding.draws import draw_chunks, restrict, spheres
 from brainalign.encoding.folds import Split, contiguous, make_split
 from measure import Case

@@ -15,20 +15,20 @@ import torch
 from scipy.ndimage import gaussian_filter1d
 
 from brainalign import store
-from brainalign.aliases import Array, Settings
+from brainalign.aliases import Settings
 from brainalign.analysis.ceiling import ceilings
 from brainalign.analysis.comparing import compare_subjects
 from brainalign.analysis.designing import design_series
 from brainalign.analysis.rows import SentenceRows
 from brainalign.analysis.scoring import score_subjects
+from brainalign.arrays import Array, column_correlation
 from brainalign.data.dataset import Recording, Stimuli
 from brainalign.data.recording import from_runs
-from brainalign.encoding.selection import column_correlation
-from brainalign.encoding.timeline import Timeline, delayed
-from brainalign.models.features import NO_CONTEXT, feature_key
-from brainalign.results.aligning import Aligner
+from brainalign.features.feature_file import NO_CONTEXT, feature_key
+from brainalign.features.timeline import Timeline, delayed
 from brainalign.results.experiment import Results
 from brainalign.results.scores import Cell, SubjectScores
+from brainalign.results.stacking import Aligner
 from brainalign.study import settings as step_settings
 from brainalign.study.load import complete
 

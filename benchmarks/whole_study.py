@@ -12,8 +12,9 @@ import numpy as np
 import pandas as pd
 
 import peers
-from brainalign.aliases import Array, Settings
+from brainalign.aliases import Settings
 from brainalign.analysis.rows import VolumeRows
+from brainalign.arrays import Array
 from brainalign.data.dataset import Recording, Stimuli
 from brainalign.layout import SNAKEFILE
 from measure import Case

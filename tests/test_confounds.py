@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from scipy.interpolate import CubicSpline
 
 from brainalign.analysis.confounds import Confounds
-from brainalign.analysis.word_count import word_count
-from brainalign.encoding.splines import natural_spline
 from brainalign.errors import UserError
+from brainalign.features.splines import natural_spline
+from brainalign.features.word_count import word_count
 from support import oracles
 from support.studies import means, narrative, planted, run, sentences, study_of
 

@@ -10,9 +10,10 @@ from pathlib import Path
 import pytest
 import yaml
 
-from brainalign.inference import ceilings, claims, contrasts, leaderboard, regression
 from brainalign.layout import OUTPUTS, ROOT
 from brainalign.results import quality, score_rows
+from brainalign.stats import ceiling_table as ceilings
+from brainalign.stats import claims, contrasts, leaderboard, regression
 from brainalign.study.load import load_study
 from brainalign.study.schema import study_schema
 from support.studies import table

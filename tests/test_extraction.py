@@ -8,9 +8,9 @@ import torch
 
 from brainalign.data.dataset import Stimuli
 from brainalign.errors import UserError
-from brainalign.models import extraction, kernels, position
-from brainalign.models.heads import attention_summary, head_outputs, output_projections
-from brainalign.models.loading import load_network
+from brainalign.features import extraction, kernels, position
+from brainalign.features.heads import attention_summary, head_outputs, output_projections
+from brainalign.features.language_model import load_network
 from support.models import FAMILIES, SENTENCES, WORDS, extracted, plain, story
 
 TEXT_FAMILIES = [family for family in FAMILIES if family != "esm"]
@@ -265,7 +265,7 @@ def test_half_precision_is_close_but_not_the_default(tiny):
 @pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="this torch has no oneDNN")
 def test_the_private_torch_functions_behind_fast_linear_layers_still_exist():
     for name in ("_linear_pointwise", "_reorder_linear_weight"):
-        assert hasattr(torch.ops.mkldnn, name), f"models/kernels.py needs torch.ops.mkldnn.{name}"
+        assert hasattr(torch.ops.mkldnn, name), f"features/kernels.py needs torch.ops.mkldnn.{name}"
     layer, inputs = torch.nn.Linear(8, 5).requires_grad_(False), torch.randn(3, 8)
     expected = layer(inputs)
     kernels.speed_up(layer)

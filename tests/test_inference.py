@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from brainalign.inference.bootstrap import BlockScores, Bootstrap
-from brainalign.inference.claims import NOT_TESTABLE, judge_claims, verdict
-from brainalign.inference.contrasts import contrasts
-from brainalign.inference.scenario_effects import scenario_effects
-from brainalign.inference.terms import Terms
 from brainalign.results.experiment import Results, load_gathered
+from brainalign.stats.bootstrap import BlockScores, Bootstrap
+from brainalign.stats.claims import NOT_TESTABLE, judge_claims, verdict
+from brainalign.stats.contrasts import contrasts
+from brainalign.stats.scenario_effects import scenario_effects
+from brainalign.stats.terms import Terms
 from brainalign.study.load import complete
 from support.models import SENTENCES
 from support.studies import means, planted, run, sentences, study_of, table

@@ -6,12 +6,12 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from brainalign.detrending import trend_basis
 from brainalign.encoding.correlation import Observed
 from brainalign.encoding.fitting import solver_for
 from brainalign.encoding.folds import contiguous, make_split
 from brainalign.encoding.ridge import FewFeatures, FewRows, FixedPenalty, predict
 from brainalign.encoding.scaling import Scaler, Targets
-from brainalign.encoding.timeline import trend_basis
 from brainalign.encoding.wide_ridge import Wide, banded
 from support import oracles
 

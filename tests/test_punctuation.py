@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from brainalign.data.dataset import Stimuli
 from brainalign.errors import UserError
-from brainalign.models.punctuation import apply_scenario
-from brainalign.models.tokens import Speller
+from brainalign.features.punctuation import apply_scenario
+from brainalign.features.tokenizer import Speller
 from brainalign.study.load import complete
 from support.models import WORDS, extracted, plain, story
 

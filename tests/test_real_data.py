@@ -10,11 +10,11 @@ from scipy.interpolate import CubicSpline
 from scipy.stats import gamma, zscore
 
 from brainalign.data.dataset import Stimuli
-from brainalign.inference.bootstrap import Bootstrap
-from brainalign.inference.terms import Terms
+from brainalign.features.hub import fetch_model
 from brainalign.layout import ROOT
-from brainalign.models.hub import fetch_model
 from brainalign.results.experiment import load_gathered
+from brainalign.stats.bootstrap import Bootstrap
+from brainalign.stats.terms import Terms
 from brainalign.study.schema import read_yaml
 from support.models import WORDS, extracted, plain, story
 from support.studies import means, run, snakemake, study_of, table

@@ -7,8 +7,8 @@ from scipy.ndimage import gaussian_filter1d
 
 from brainalign.analysis.rows import rows_of
 from brainalign.data.dataset import Recording, Stimuli
-from brainalign.encoding.timeline import Timeline
 from brainalign.errors import UserError
+from brainalign.features.timeline import Timeline
 from brainalign.store import read_record
 from support import oracles
 from support.studies import (

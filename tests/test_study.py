@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from brainalign import store
-from brainalign.compute import choose_device
+from brainalign.device import choose_device
 from brainalign.errors import UserError
 from brainalign.layout import ROOT
 from brainalign.study import fingerprint
@@ -129,7 +129,7 @@ def test_code_changes_reach_the_steps_that_use_it_and_all_after_them(here, monke
         == set()
     )
     assert changed_by("encoding/ridge.py", "_CLOSE = ", "_CLOSE = 2 * ") == {"score", "ceiling"}
-    assert changed_by("models/heads.py", "_OFFSETS = ", "_OFFSETS = 2 * ") == {"extract", "score"}
+    assert changed_by("features/heads.py", "_OFFSETS = ", "_OFFSETS = 2 * ") == {"extract", "score"}
     assert changed_by("figures/style.py", "_MARKERS = ", "_MARKERS = 2 * ") == set()
 
 

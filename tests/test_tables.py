@@ -9,9 +9,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from brainalign.data.matrices import read_matrix
-from brainalign.data.response_tables import read_responses
-from brainalign.data.tables import read_table
+from brainalign.data.readers.matrices import read_matrix
+from brainalign.data.readers.response_tables import read_responses
+from brainalign.data.readers.tables import read_table
 from brainalign.errors import UserError
 from brainalign.layout import slug
 from brainalign.results.tsv import cell

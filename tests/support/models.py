@@ -8,8 +8,8 @@ import transformers
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors, trainers
 
 from brainalign.data.dataset import Stimuli
+from brainalign.features.extraction import extract
 from brainalign.layout import ROOT
-from brainalign.models.extraction import extract
 from brainalign.study import settings
 from brainalign.study.load import complete
 

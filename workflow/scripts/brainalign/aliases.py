@@ -1,12 +1,5 @@
-"""Type aliases, kept free of imports at run time."""
+"""Type aliases."""
 
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
-    Array = NDArray[Any]
-else:
-    Array = Any
+from typing import Any
 
 Settings = dict[str, Any]

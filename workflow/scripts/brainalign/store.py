@@ -14,7 +14,8 @@ from typing import Any
 import h5py
 
 from brainalign import __version__
-from brainalign.aliases import Array, Settings
+from brainalign.aliases import Settings
+from brainalign.arrays import Array
 from brainalign.errors import UserError
 
 FORMAT_VERSION = 2

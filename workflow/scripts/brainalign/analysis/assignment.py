@@ -2,25 +2,20 @@
 
 import numpy as np
 
-from brainalign.aliases import Array, Settings
+from brainalign.aliases import Settings
+from brainalign.arrays import Array, codes, combined
 from brainalign.data.dataset import Stimuli
 from brainalign.data.stimuli import check_not_in_two_folds, sentence_key
 from brainalign.delays import default_delays
-from brainalign.encoding.folds import balanced, combined, contiguous, equal_parts, whole_groups
-from brainalign.encoding.timeline import Timeline
+from brainalign.encoding.folds import balanced, contiguous, equal_parts, whole_groups
 from brainalign.errors import UserError
+from brainalign.features.timeline import Timeline
 
 FEWEST_TEST_SENTENCES, FEWEST_TEST_VOLUMES = 3, 10
 _BLOCK_SENTENCES, _BLOCK_SECONDS = 4, 30
 # How long the response to the start of a story lasts.
 _ONSET_SECONDS = 20
 _MOST_RUN_FOLDS = 5
-
-
-def codes(labels: list[str]) -> Array:
-    """Numbers from 0 in order of first appearance."""
-    numbers = {label: number for number, label in enumerate(dict.fromkeys(labels))}
-    return np.array([numbers[label] for label in labels])
 
 
 def place_of(settings: Settings) -> str:

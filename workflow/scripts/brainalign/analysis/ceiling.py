@@ -5,19 +5,20 @@ from collections.abc import Callable, Iterable, Iterator
 import numpy as np
 import torch
 
-from brainalign.aliases import Array, Settings
+from brainalign.aliases import Settings
 from brainalign.analysis.assignment import place_of
 from brainalign.analysis.rows import Rows, rows_of
 from brainalign.analysis.scoring import penalty_of
 from brainalign.analysis.selecting import Selection, select
 from brainalign.analysis.split_half import SplitHalves, within_ceilings
+from brainalign.arrays import Array
 from brainalign.data.dataset import Recording, Stimuli
 from brainalign.encoding.crossval import cross_validate
 from brainalign.encoding.folds import Split
 from brainalign.encoding.protocol import Designs, Protocol, Subject
 from brainalign.encoding.scaling import Scaler
 from brainalign.errors import UserError
-from brainalign.models.features import NO_CONTEXT
+from brainalign.features.feature_file import NO_CONTEXT
 from brainalign.results.scores import Cell, SubjectScores
 
 _COMPONENTS = 50

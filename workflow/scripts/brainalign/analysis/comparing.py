@@ -4,19 +4,20 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from brainalign.aliases import Array, Settings
+from brainalign.aliases import Settings
 from brainalign.analysis.assignment import place_of
 from brainalign.analysis.designing import unreduced_series
 from brainalign.analysis.reordering import null_for
 from brainalign.analysis.rows import Rows, VolumeRows, rows_of
 from brainalign.analysis.selecting import select
+from brainalign.arrays import Array
 from brainalign.data.dataset import Recording, Stimuli
+from brainalign.features.feature_file import feature_key, stored_arrays
 from brainalign.geometry.alignment import Alignment, align
 from brainalign.geometry.cka import gram, length_influence, unit_kernel
 from brainalign.geometry.gromov import gromov_wasserstein, pairing_cost
 from brainalign.geometry.rdm import mean_influence, rdm, rdm_points, same_spectrum
 from brainalign.limits import check_limit
-from brainalign.models.features import feature_key, stored_arrays
 from brainalign.progress import progress
 from brainalign.results.scores import Cell, SubjectScores
 from brainalign.store import Stored

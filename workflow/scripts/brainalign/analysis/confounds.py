@@ -10,15 +10,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from brainalign.aliases import Array, Settings
+from brainalign.aliases import Settings
 from brainalign.analysis.assignment import VolumeFolds, place_of
-from brainalign.analysis.word_count import word_count
+from brainalign.arrays import DUST, Array, place_in_group
 from brainalign.data.dataset import Stimuli
-from brainalign.data.tables import column_key
-from brainalign.encoding.folds import place_in_group
-from brainalign.encoding.splines import natural_spline, response_shapes
-from brainalign.encoding.timeline import DUST
+from brainalign.data.readers.tables import column_key
 from brainalign.errors import UserError, suggestion
+from brainalign.features.splines import natural_spline, response_shapes
+from brainalign.features.word_count import word_count
 
 _MOST_PLACES, _TIME_KNOTS = 50, 15
 

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from brainalign.aliases import Array, Settings
+from brainalign.aliases import Settings
 from brainalign.analysis.assignment import VolumeFolds
+from brainalign.arrays import Array
 from brainalign.data.dataset import Stimuli
-from brainalign.encoding.word_pca import centred_by_segment, components_by_fold
-from brainalign.models.features import feature_key, stored_arrays
+from brainalign.features.feature_file import feature_key, stored_arrays
+from brainalign.features.word_pca import centred_by_segment, components_by_fold
 from brainalign.progress import progress
 from brainalign.store import Stored
 

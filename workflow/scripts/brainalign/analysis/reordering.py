@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from brainalign.aliases import Array, Settings
+from brainalign.aliases import Settings
 from brainalign.analysis.rows import Rows, SentenceRows, VolumeRows
+from brainalign.arrays import Array
+from brainalign.detrending import detrend_and_scale, trend_basis
 from brainalign.encoding.folds import contiguous
-from brainalign.encoding.timeline import detrend_and_scale, trend_basis
 from brainalign.geometry.nulls import Null, PassageSwaps, Shifts
 
 # In a list without passages, sentences up to this far apart may share drift or topic.

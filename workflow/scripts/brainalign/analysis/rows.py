@@ -4,21 +4,17 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from brainalign.aliases import Array, Settings
-from brainalign.analysis.assignment import (
-    FEWEST_TEST_VOLUMES,
-    SentenceFolds,
-    VolumeFolds,
-    codes,
-    place_of,
-)
+from brainalign.aliases import Settings
+from brainalign.analysis.assignment import FEWEST_TEST_VOLUMES, SentenceFolds, VolumeFolds, place_of
 from brainalign.analysis.confounds import Confounds, narrative_confounds, sentence_confounds
+from brainalign.arrays import Array, codes
 from brainalign.data.dataset import Recording, Stimuli
-from brainalign.encoding.baselines import blurred_identity, bumps_in_time
+from brainalign.detrending import detrend_and_scale, trend_basis
 from brainalign.encoding.draws import Draws, draw_chunks
 from brainalign.encoding.folds import Split, contiguous, make_split, whole_groups, within_gap
-from brainalign.encoding.timeline import delayed, detrend_and_scale, trend_basis
 from brainalign.errors import UserError
+from brainalign.features.autocorrelation import blurred_identity, bumps_in_time
+from brainalign.features.timeline import delayed
 
 # By default a narrative has this many inner folds, or more where they would be longer than this.
 _INNER_FOLDS, _INNER_VOLUMES = 10, 100

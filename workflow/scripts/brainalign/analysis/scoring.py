@@ -7,16 +7,17 @@ from itertools import groupby
 import numpy as np
 import torch
 
-from brainalign.aliases import Array, Settings
+from brainalign.aliases import Settings
 from brainalign.analysis.rows import Rows, rows_of
 from brainalign.analysis.selecting import select
+from brainalign.arrays import Array
 from brainalign.data.dataset import Recording, Stimuli
 from brainalign.encoding.crossval import cross_validate
 from brainalign.encoding.draws import restrict, spheres
 from brainalign.encoding.fitting import Penalty
 from brainalign.encoding.protocol import Designs, Protocol, Subject
+from brainalign.features.feature_file import NO_CONTEXT, feature_key, stored_arrays
 from brainalign.limits import LIMITS, check_limit
-from brainalign.models.features import NO_CONTEXT, feature_key, stored_arrays
 from brainalign.progress import progress
 from brainalign.results.scores import Cell, SubjectScores
 from brainalign.store import Stored

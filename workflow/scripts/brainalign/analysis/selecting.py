@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from brainalign.aliases import Array, Settings
+from brainalign.aliases import Settings
 from brainalign.analysis.assignment import place_of
 from brainalign.analysis.rows import Rows
+from brainalign.arrays import Array, column_correlation
 from brainalign.data.dataset import Recording
 from brainalign.encoding.folds import Split
-from brainalign.encoding.selection import column_correlation, most_reliable
+from brainalign.encoding.selection import most_reliable
 from brainalign.errors import UserError, suggestion
 
 

@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from brainalign.aliases import Array, Settings
+from brainalign.aliases import Settings
+from brainalign.arrays import Array
 from brainalign.data.dataset import Recording, Stimuli, place_on_grid
 from brainalign.data.recording import from_runs
-from brainalign.encoding.timeline import Timeline, delayed
-from brainalign.encoding.word_pca import components_by_fold
+from brainalign.features.timeline import Timeline, delayed
+from brainalign.features.word_pca import components_by_fold
 from brainalign.job import derive_seed
 
 _COMPONENTS = 10

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from brainalign.aliases import Array
 from brainalign.analysis.rows import Rows
 from brainalign.analysis.selecting import Selection
+from brainalign.arrays import Array
 from brainalign.encoding.correlation import Observed
-from brainalign.encoding.reliability_mixture import fit_mixture
 from brainalign.encoding.scaling import Scaler
+from brainalign.stats.reliability_mixture import fit_mixture
 
 # Fisher's z is infinite at 1.
 _HIGHEST_R = 0.9999

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from brainalign import store
-from brainalign.aliases import Array, Settings
+from brainalign.aliases import Settings
+from brainalign.arrays import Array
 
 
 @dataclass

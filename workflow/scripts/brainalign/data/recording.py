@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from brainalign.aliases import Array
+from brainalign.arrays import Array
 from brainalign.data.dataset import Recording, Stimuli
 from brainalign.errors import UserError, listing
 from brainalign.limits import check_limit

@@ -8,7 +8,7 @@ import numpy as np
 
 from brainalign.aliases import Settings
 from brainalign.data.dataset import Stimuli
-from brainalign.data.tables import ID_COLUMNS, Table, label_key, read_table
+from brainalign.data.readers.tables import ID_COLUMNS, Table, label_key, read_table
 from brainalign.errors import UserError, listing
 from brainalign.limits import check_limit
 
@@ -29,7 +29,7 @@ def read_stimuli(settings: Settings) -> Stimuli:
     for file in settings["files"]["stimuli"]:
         path, run = file["path"], label_key(file.get("run", "1"))
         if path.lower().endswith(".textgrid") and settings["kind"] == "narrative":
-            from brainalign.data.textgrid import read_textgrid
+            from brainalign.data.readers.textgrid import read_textgrid
 
             if transcripts and file.get("run") not in transcripts:
                 raise UserError(f"{path} has no transcript: use {{run}} in both paths or neither.")

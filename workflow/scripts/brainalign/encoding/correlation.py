@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from brainalign.aliases import Array
+from brainalign.arrays import Array
 from brainalign.encoding.scaling import Targets, inverse_norm
 
 # Leaving a block out keeps at least this share of a sum of squares, or else nothing varies.

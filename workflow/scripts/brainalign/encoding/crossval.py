@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import torch
 
-from brainalign.compute import backing_off
+from brainalign.device import backing_off
 from brainalign.encoding.fitting import solver_for
 from brainalign.encoding.folds import Split
 from brainalign.encoding.protocol import Designs, Protocol, Scores, Subject

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from brainalign.aliases import Array
+from brainalign.arrays import Array
 
 
 @dataclass

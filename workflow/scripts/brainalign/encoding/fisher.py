@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import betainc, betaln, gammaln, hyp2f1, logsumexp
 
-from brainalign.aliases import Array
+from brainalign.arrays import Array
 
 
 def log_p_of_r(r: Array, rows: int) -> Array:

@@ -1,13 +1,10 @@
 """Folds and the splits that they imply."""
 
-import itertools
-from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from brainalign.aliases import Array
+from brainalign.arrays import Array
 
 
 @dataclass
@@ -50,12 +47,6 @@ def _fill(sizes: Array, order: Array, count: int) -> Array:
     return fold
 
 
-def place_in_group(group: Iterable[Hashable]) -> list[int]:
-    """Each row's place among the rows of its group, from 0."""
-    counters: dict[Hashable, Iterator[int]] = defaultdict(itertools.count)
-    return [next(counters[label]) for label in group]
-
-
 def make_split(fold: int, train: Array, test: Array, inner: Array) -> Split:
     sizes = np.unique(inner, return_counts=True)[1]
     return Split(
@@ -77,8 +68,3 @@ def equal_parts(label: Array, length: float) -> Array:
         parts.append(first + contiguous(len(stretch), count))
         first += count
     return np.concatenate(parts)
-
-
-def combined(*labels: Array) -> Array:
-    """One number from 0 for each distinct combination, in sorted order."""
-    return np.unique(np.column_stack(labels), axis=0, return_inverse=True)[1].ravel()

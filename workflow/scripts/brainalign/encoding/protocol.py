@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from brainalign.aliases import Array
+from brainalign.arrays import Array
 from brainalign.encoding.draws import Draws
 from brainalign.encoding.fitting import Penalty
 from brainalign.encoding.folds import Split

@@ -6,10 +6,9 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from brainalign.aliases import Array
+from brainalign.arrays import DUST, Array
 from brainalign.encoding.folds import Split
 from brainalign.encoding.inner_folds import InnerFolds
-from brainalign.encoding.timeline import DUST
 
 # A fold too small to spare the degrees of freedom is dominated by its sampling error anyway.
 _FEWEST_FREE_ROWS = 3

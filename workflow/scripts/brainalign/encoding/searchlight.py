@@ -5,7 +5,7 @@ from functools import lru_cache
 import numpy as np
 from numba import njit, prange
 
-from brainalign.aliases import Array
+from brainalign.arrays import Array
 from brainalign.encoding.draws import Draws
 
 # Targets and draws are handled in groups that fill whole vector registers.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from brainalign.aliases import Array
+from brainalign.arrays import Array
 
 
 def training_factor(generalising: Array) -> Array:

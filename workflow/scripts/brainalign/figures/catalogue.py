@@ -9,10 +9,10 @@ from brainalign.aliases import Settings
 from brainalign.figures import comparisons, curves, heatmaps
 from brainalign.figures.brains import glass_brains
 from brainalign.figures.style import LABELS, Style
-from brainalign.inference.bootstrap import Bootstrap
-from brainalign.inference.scenario_effects import scenario_effects
 from brainalign.results.experiment import LEADING_METRICS, Results
 from brainalign.results.maps import GroupMap
+from brainalign.stats.bootstrap import Bootstrap
+from brainalign.stats.scenario_effects import scenario_effects
 
 Drawn = Iterator[tuple[str, Figure, str]]
 _MOST_BRAINS = 6

@@ -8,8 +8,8 @@ from matplotlib.ticker import MaxNLocator
 from brainalign.aliases import Settings
 from brainalign.figures.curves import CONDITION, models_only
 from brainalign.figures.style import LABELS, Style, legend, panels, reference_lines
-from brainalign.inference.terms import chance
 from brainalign.results.experiment import LEADING_METRICS
+from brainalign.stats.terms import chance
 
 
 def leaderboard_plot(leaders: list[Settings], style: Style) -> Figure:

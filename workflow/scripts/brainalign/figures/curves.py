@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from brainalign.figures.style import LABELS, Style, condition_name, legend, panels, reference_lines
-from brainalign.inference.terms import chance
+from brainalign.stats.terms import chance
 
 CONDITION = ["position", "punctuation"]
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from brainalign.aliases import Array
+from brainalign.arrays import Array
 from brainalign.geometry.nulls import Null, p_value
 
 # The factor cannot be below one half, but its estimate scatters about that.

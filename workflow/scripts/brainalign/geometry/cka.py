@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from brainalign.aliases import Array
-from brainalign.encoding.timeline import DUST
+from brainalign.arrays import DUST, Array
 
 
 def gram(values: Array) -> Array:

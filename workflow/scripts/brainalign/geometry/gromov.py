@@ -4,7 +4,7 @@ import os
 
 import numpy as np
 
-from brainalign.aliases import Array
+from brainalign.arrays import Array
 
 
 def gromov_wasserstein(first: Array, second: Array, starts: int, rng: np.random.Generator) -> float:

@@ -5,8 +5,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
-from brainalign.aliases import Array
-from brainalign.encoding.folds import combined, place_in_group
+from brainalign.arrays import Array, combined, place_in_group
 
 
 class Null(ABC):

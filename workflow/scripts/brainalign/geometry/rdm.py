@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from brainalign.aliases import Array
-from brainalign.encoding.timeline import DUST
+from brainalign.arrays import DUST, Array
 from brainalign.errors import UserError
 from brainalign.geometry.cka import gram
 

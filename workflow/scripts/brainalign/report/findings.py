@@ -3,8 +3,8 @@
 import math
 
 from brainalign.aliases import Settings
-from brainalign.inference.leaderboard import chosen
 from brainalign.results.experiment import Results
+from brainalign.stats.leaderboard import chosen
 
 # A baseline rivals the models once it reaches this share of the best one's r.
 _RIVALS = 0.5

@@ -6,12 +6,12 @@ from pathlib import Path
 import jinja2
 
 from brainalign.aliases import Settings
-from brainalign.inference.claims import NOT_TESTABLE
-from brainalign.inference.leaderboard import chosen
 from brainalign.layout import OUTPUTS, slug
 from brainalign.report.findings import findings, number, warnings, with_interval
 from brainalign.report.methods import methods
 from brainalign.results.experiment import Results
+from brainalign.stats.claims import NOT_TESTABLE
+from brainalign.stats.leaderboard import chosen
 from brainalign.store import read_record
 
 

@@ -7,7 +7,8 @@ import h5py
 import numpy as np
 import pandas as pd
 
-from brainalign.aliases import Array, Settings
+from brainalign.aliases import Settings
+from brainalign.arrays import Array
 from brainalign.store import Stored
 
 CELL_COLUMNS = ["model", "position", "punctuation", "seed", "unit", "layer", "context"]

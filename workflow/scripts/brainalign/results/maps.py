@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from brainalign.aliases import Array, Settings
+from brainalign.aliases import Settings
+from brainalign.arrays import Array
 from brainalign.data.dataset import Recording
+from brainalign.features.feature_file import NO_CONTEXT
 from brainalign.layout import slug
-from brainalign.models.features import NO_CONTEXT
 from brainalign.results.experiment import LEADING_METRICS, Results, choice_column
 from brainalign.results.scores import Cell, read_scores
 from brainalign.store import Stored

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from brainalign import store
-from brainalign.aliases import Array, Settings
+from brainalign.aliases import Settings
+from brainalign.arrays import Array
 from brainalign.errors import UserError
 
 _LARGE = ("map", "model_rdms", "brain_rdm")

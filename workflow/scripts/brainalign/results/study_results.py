@@ -8,11 +8,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from brainalign.aliases import Array, Settings
+from brainalign.aliases import Settings
+from brainalign.arrays import Array
 from brainalign.data.dataset import Recording
 from brainalign.errors import UserError, listing, suggestion
+from brainalign.features.feature_file import NO_CONTEXT
 from brainalign.layout import BASELINES, COMPLETE, OUTPUTS, PARTIAL, UNSPLIT, slug
-from brainalign.models.features import NO_CONTEXT
 from brainalign.results.scores import Cell, current, read_scores
 from brainalign.results.tsv import read_table
 from brainalign.store import read_meta

@@ -1,8 +1,8 @@
 """Estimate an experiment's noise ceiling."""
 
 from brainalign.analysis.ceiling import ceilings
-from brainalign.compute import choose_device
 from brainalign.data.dataset import Recording, Stimuli
+from brainalign.device import choose_device
 from brainalign.job import Job
 from brainalign.results.scores import write_scores
 

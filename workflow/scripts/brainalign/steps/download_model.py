@@ -1,7 +1,7 @@
 """Fetch one model, and record the revision that all later jobs use."""
 
+from brainalign.features.hub import fetch_model
 from brainalign.job import Job
-from brainalign.models.hub import fetch_model
 from brainalign.store import write_record
 
 

@@ -3,11 +3,11 @@
 from brainalign import store
 from brainalign.figures.catalogue import figures_of
 from brainalign.figures.style import Style, save
-from brainalign.inference.bootstrap import Bootstrap
 from brainalign.job import Job
 from brainalign.layout import slug
 from brainalign.results.experiment import load_gathered
 from brainalign.results.maps import write_maps
+from brainalign.stats.bootstrap import Bootstrap
 
 
 def run(job: Job) -> None:

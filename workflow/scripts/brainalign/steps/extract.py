@@ -1,10 +1,10 @@
 """Run a dataset's stimuli through one model in one condition."""
 
 from brainalign import store
-from brainalign.compute import choose_device
 from brainalign.data.dataset import Stimuli
+from brainalign.device import choose_device
+from brainalign.features.extraction import extract
 from brainalign.job import Job
-from brainalign.models.extraction import extract
 
 
 def run(job: Job) -> None:

@@ -1,13 +1,13 @@
 """Collect all scores into tables, and into one file for the later steps."""
 
 from brainalign import store
-from brainalign.inference import ceilings
-from brainalign.inference.bootstrap import Bootstrap
-from brainalign.inference.collecting import Collector
 from brainalign.job import Job
 from brainalign.results import quality
 from brainalign.results.score_rows import HEAD_COLUMNS, SCORE_COLUMNS
 from brainalign.results.tsv import table_file, write_table
+from brainalign.stats import ceiling_table as ceilings
+from brainalign.stats.bootstrap import Bootstrap
+from brainalign.stats.score_tables import Collector
 
 _MODEL_COLUMNS = (
     "model",

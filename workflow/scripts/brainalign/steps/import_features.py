@@ -4,11 +4,11 @@ import numpy as np
 
 from brainalign import store
 from brainalign.data.dataset import Stimuli
-from brainalign.data.matrices import read_matrix
-from brainalign.data.readers import checksums
+from brainalign.data.formats import checksums
+from brainalign.data.readers.matrices import read_matrix
 from brainalign.errors import UserError
+from brainalign.features.feature_file import NO_CONTEXT, feature_key
 from brainalign.job import Job
-from brainalign.models.features import NO_CONTEXT, feature_key
 
 
 def run(job: Job) -> None:

@@ -1,6 +1,6 @@
 """Read and check a dataset's stimuli."""
 
-from brainalign.data.readers import main_file, reader, source_checksums
+from brainalign.data.formats import main_file, reader, source_checksums
 from brainalign.data.stimuli import finish_stimuli
 from brainalign.job import Job
 

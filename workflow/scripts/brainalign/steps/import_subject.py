@@ -1,7 +1,7 @@
 """Read and check one subject's responses."""
 
 from brainalign.data.dataset import Stimuli
-from brainalign.data.readers import main_file, reader, source_checksums
+from brainalign.data.formats import main_file, reader, source_checksums
 from brainalign.data.recording import finish_recording
 from brainalign.job import Job
 

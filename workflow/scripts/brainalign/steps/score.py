@@ -3,8 +3,8 @@
 from contextlib import nullcontext
 
 from brainalign.analysis.scoring import score_subjects
-from brainalign.compute import choose_device
 from brainalign.data.dataset import Recording, Stimuli
+from brainalign.device import choose_device
 from brainalign.job import Job
 from brainalign.results.scores import write_scores
 from brainalign.store import Stored

@@ -3,8 +3,8 @@
 from brainalign.analysis.simulation import simulate
 from brainalign.data.dataset import Stimuli
 from brainalign.data.recording import finish_recording
+from brainalign.features.feature_file import feature_key, stored_arrays
 from brainalign.job import Job
-from brainalign.models.features import feature_key, stored_arrays
 from brainalign.store import Stored
 
 

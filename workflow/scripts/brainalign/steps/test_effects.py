@@ -1,11 +1,11 @@
 """Compute the leaderboard, the contrasts, the claims and the geometry regression."""
 
-from brainalign.inference import claims, contrasts, leaderboard, regression
-from brainalign.inference.bootstrap import Bootstrap
-from brainalign.inference.terms import Terms
 from brainalign.job import Job
 from brainalign.results.experiment import load_gathered
 from brainalign.results.tsv import write_table
+from brainalign.stats import claims, contrasts, leaderboard, regression
+from brainalign.stats.bootstrap import Bootstrap
+from brainalign.stats.terms import Terms
 from brainalign.store import write_record
 
 _TABLES = {

@@ -1,0 +1,47 @@
+"""MATLAB files, read without squeezing so that one-element cells keep their nesting."""
+
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import IO, Any
+
+import numpy as np
+from scipy.io import loadmat
+from scipy.io.matlab import MatReadError
+
+from brainalign.aliases import Settings
+from brainalign.arrays import Array
+from brainalign.errors import UserError
+
+
+@contextmanager
+def documented_layout(path: str) -> Iterator[None]:
+    """Releases change without notice. A surprise in one is a message, not a traceback."""
+    try:
+        yield
+    except (KeyError, IndexError, ValueError, TypeError) as error:
+        raise UserError(
+            f"{path} does not have the layout that docs/data.md describes "
+            f"({type(error).__name__}: {error})."
+        ) from None
+
+
+def read_variables(file: str | IO[bytes], path: str, names: Sequence[str]) -> Settings:
+    try:
+        return loadmat(file, variable_names=names)
+    except (MatReadError, ValueError, OSError, NotImplementedError, TypeError, zlib.error) as error:
+        raise UserError(f"{path} is not a whole MATLAB v6 or v7 file: {error}") from None
+
+
+def text(cell: Any) -> str:
+    while isinstance(cell, np.ndarray):
+        cell = cell.flat[0] if cell.size else ""
+    return str(cell)
+
+
+def texts(cells: Array) -> list[str]:
+    return [text(cell) for cell in cells.ravel()]
+
+
+def integers(values: Array) -> Array:
+    return np.asarray(values).ravel().astype(np.int64)

@@ -1,0 +1,42 @@
+"""Designs that hold no language, only nearness. They score where folds leak, or where the
+responses follow the same course in every run."""
+
+import numpy as np
+
+from brainalign.arrays import Array, place_in_group
+
+_SENTENCE_WIDTH = 1.5
+_BUMP_SPACING, _BUMP_WIDTH = 8.0, 5.0
+_MOST_BUMPS = 600
+
+
+def blurred_identity(group: Array | None, count: int) -> Array:
+    """OASM: each sentence's own indicator, blurred within its passage, or else along the list."""
+    group = np.zeros(count, int) if group is None else group
+    place = np.array(place_in_group(group))
+    return _bumps(place[:, None] - place, _SENTENCE_WIDTH) * (group[:, None] == group)
+
+
+def bumps_in_time(run: Array, seconds: Array) -> Array:
+    """A Gaussian every 8 s of each run, spread further apart in very long recordings."""
+    runs = [
+        (own := run == label, seconds[own].min(), seconds[own].max()) for label in np.unique(run)
+    ]
+    stretch = max(1.0, sum(end - start for _, start, end in runs) / _BUMP_SPACING / _MOST_BUMPS)
+    return np.hstack(
+        [
+            _bumps(
+                seconds[:, None] - np.arange(start, end + 1, _BUMP_SPACING * stretch),
+                _BUMP_WIDTH * stretch,
+            )
+            * own[:, None]
+            for own, start, end in runs
+        ]
+    )
+
+
+def _bumps(distance: Array, width: float) -> Array:
+    # Cut off, since z-scoring would blow a faint tail up.
+    return (np.exp(-0.5 * (distance / width) ** 2) * (np.abs(distance) <= 2 * width)).astype(
+        np.float32
+    )

@@ -1,0 +1,250 @@
+"""All layers and context lengths of one model in one condition, written as they come."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+import h5py
+import numpy as np
+import torch
+
+from brainalign.aliases import Settings
+from brainalign.arrays import Array
+from brainalign.data.dataset import Stimuli
+from brainalign.device import backing_off
+from brainalign.errors import UserError
+from brainalign.features.feature_file import NO_CONTEXT, feature_key
+from brainalign.features.kernels import speed_up
+from brainalign.features.language_model import Network, load_network
+from brainalign.features.pooling import pooled_features
+from brainalign.features.position import count_masked_positions, remove_position
+from brainalign.features.punctuation import Rewritten, apply_scenario
+from brainalign.features.tokenizer import Speller
+from brainalign.features.windows import Reader, Reading, windows_by_start
+from brainalign.progress import progress
+
+_BATCH_TOKENS = {"cpu": 1024, "cuda": 32_768}
+_VALUES_IN_MEMORY = 100_000_000
+
+
+def extract(
+    folder: str,
+    stimuli: Stimuli,
+    settings: Settings,
+    file: h5py.File,
+    device: torch.device,
+    batch_tokens: int | None = None,
+) -> Settings:
+    """Fill `file` as features/feature_file.py describes, and return what belongs in its metadata."""
+    rewritten = apply_scenario(stimuli.text, settings["scenario"])
+    if settings["punctuation"] != "original" and not rewritten.marks_hit:
+        raise UserError(
+            f"punctuation: the scenario {settings['punctuation']} hits no mark in the stimuli, so "
+            "it would only repeat the original. Take it out of the experiment."
+        )
+    if settings.get("passage_context") and not stimuli.group:
+        raise UserError("passage_context: the stimulus table has no `group` column.")
+    try:
+        network = load_network(folder, settings)
+        reader = _prepare(network, rewritten, stimuli, settings)
+        present = [reader.is_present(item) for item in range(len(stimuli.text))]
+        quality = _check_input(network, reader, present, stimuli, settings)
+        model = _describe(network, reader.speller, settings)
+        try:
+            network.module.to(device, getattr(torch, settings["precision"]))
+        except torch.OutOfMemoryError:
+            raise UserError(
+                "Its weights do not fit on the GPU. Use a half `precision`, or `device: cpu`."
+            ) from None
+        if device.type == "cpu" and settings["precision"] == "float32":
+            speed_up(network.module)
+        file["present"] = present
+        _run(
+            network,
+            reader,
+            present,
+            stimuli,
+            settings,
+            file,
+            batch_tokens or _BATCH_TOKENS[device.type],
+        )
+    except UserError as error:
+        raise UserError(f"models.{settings['model']}: {error}") from error
+    if settings["punctuation"] != "original":
+        quality["marks hit"] = rewritten.marks_hit
+    contexts = settings.get("context", [NO_CONTEXT])
+    return {
+        "model": model,
+        "contexts": contexts,
+        "units": sorted(settings["units"], reverse=True),
+        "quality": quality,
+    }
+
+
+def _prepare(
+    network: Network, rewritten: Rewritten, stimuli: Stimuli, settings: Settings
+) -> Reader:
+    speller = Speller(network.tokenizer, settings["protein_input"], settings["mask_pad"])
+    speller.check_reads_word_by_word(
+        [word for words in rewritten.items[:300] for word in words][:1000]
+    )
+    pooling = settings["pooling"]["decoder" if network.causal else "encoder"]
+    if pooling == "cls" and (network.causal or not speller.prefix):
+        raise UserError(
+            "It has no CLS token that sees the text. Use `pooling: {encoder: cls, decoder: mean}`."
+        )
+    if settings["position"] == "removed":
+        remove_position(network)
+    elif settings["scenario"]["pad"]:
+        count_masked_positions(network)
+    narrative = stimuli.kind == "narrative"
+    return Reader(
+        speller, rewritten.items, narrative, network.causal, pooling, settings.get("shuffle_seed")
+    )
+
+
+def _check_input(
+    network: Network, reader: Reader, present: list[bool], stimuli: Stimuli, settings: Settings
+) -> Settings:
+    """Everything that can be refused is refused before the first real batch."""
+    speller = reader.speller
+    if not (any(present) if reader.narrative else all(present)):
+        item = present.index(False)
+        raise UserError(
+            f"Nothing is left to read of stimulus {item + 1}, {stimuli.text[item]!r}, in "
+            f"{settings['punctuation']}."
+        )
+    spelt = [[speller.word(word, False) for word in words] for words in reader.items]
+    lengths = np.array([sum(len(tokens.ids) for tokens in words) for words in spelt])
+    unknown = sum(tokens.unknown for words in spelt for tokens in words) / int(lengths.sum())
+    if unknown > settings["max_unknown_share"] and not (
+        speller.is_protein and not speller.in_letters
+    ):
+        raise UserError(
+            f"{unknown:.0%} of its tokens are unknown, so it would see little but length. Use a "
+            "model of this language, or raise `max_unknown_share` from "
+            f"{settings['max_unknown_share']:g}."
+        )
+    limit = network.longest_input()
+    for windows in windows_by_start(stimuli, settings):
+        # A rough count, with room for special tokens, says which windows need an exact one.
+        if windows and lengths[windows[-1].items].sum() + 32 > limit:
+            for reading in reader.readings(windows, present):
+                if len(reading.ids) > limit:
+                    item = reading.pools[-1][1]
+                    raise UserError(
+                        f"Stimulus {item + 1}, {stimuli.text[item][:60]!r}, takes "
+                        f"{len(reading.ids)} tokens with its context, but the model's window "
+                        f"holds {limit}. Shorten the text or the context."
+                    )
+    return {
+        "unknown-token share": round(unknown, 4),
+        "words without features": present.count(False),
+    }
+
+
+def _describe(network: Network, speller: Speller, settings: Settings) -> Settings:
+    config = network.module.config
+    kind = "protein" if speller.is_protein else "decoder" if network.causal else "encoder"
+    return {
+        "class": "untrained" if settings["untrained"] else kind,
+        "architecture": config.model_type,
+        "source": settings["source"],
+        "depth": network.depth,
+        "width": getattr(config, "hidden_size", None),
+        "heads": getattr(config, "num_attention_heads", None),
+        "parameters": sum(weight.numel() for weight in network.module.parameters()),
+    }
+
+
+def _run(
+    network: Network,
+    reader: Reader,
+    present: list[bool],
+    stimuli: Stimuli,
+    settings: Settings,
+    file: h5py.File,
+    batch_tokens: int,
+) -> None:
+    values_per_pool = (
+        (network.depth + 1)
+        * getattr(network.module.config, "hidden_size", 1024)
+        * len(settings["units"])
+    )
+    with progress(sum(present) * len(settings.get("context", [1])), "windows") as bar:
+        for readings in _chunks(
+            reader, present, stimuli, settings, _VALUES_IN_MEMORY // values_per_pool
+        ):
+            readings.sort(key=lambda reading: -len(reading.ids))
+            pools = np.array([pool[:2] for reading in readings for pool in reading.pools])
+            # Rows are laid out as they will be stored: by context, then by item.
+            order = np.lexsort((pools[:, 1], pools[:, 0]))
+            rows, features = np.argsort(order), {}
+            while readings:
+
+                def work(
+                    size: int, readings: list[Reading] = readings
+                ) -> dict[tuple[str, int], Array]:
+                    return pooled_features(
+                        network, _batch(readings, size), settings["units"], reader.speller.pad
+                    )
+
+                pooled, batch_tokens = backing_off(work, batch_tokens)
+                for key, values in pooled.items():
+                    if key not in features:
+                        features[key] = np.empty((len(pools), *values.shape[1:]), np.float32)
+                    features[key][rows[: len(values)]] = values
+                readings, rows = (
+                    readings[len(_batch(readings, batch_tokens)) :],
+                    rows[len(values) :],
+                )
+                bar.update(len(values))
+            _write(file, features, pools[order], len(present))
+
+
+def _batch(longest_first: list[Reading], tokens: int) -> list[Reading]:
+    """As many as fit, but none so short that padding it would waste more than a new batch."""
+    length, padding, count = len(longest_first[0].ids), 0, 0
+    for reading in longest_first[: max(tokens // length, 1)]:
+        padding += length - len(reading.ids)
+        if padding > tokens // 64:
+            break
+        count += 1
+    return longest_first[:count]
+
+
+def _chunks(
+    reader: Reader, present: list[bool], stimuli: Stimuli, settings: Settings, most_pools: int
+) -> Iterator[list[Reading]]:
+    chunk: list[Reading] = []
+    pools = 0
+    for windows in windows_by_start(stimuli, settings):
+        chunk += reader.readings(windows, present)
+        pools += len(windows)
+        if pools >= most_pools and chunk:
+            yield chunk
+            chunk, pools = [], 0
+    if chunk:
+        yield chunk
+
+
+def _write(
+    file: h5py.File, features: dict[tuple[str, int], Array], pools: Array, items: int
+) -> None:
+    # Stretches of consecutive items are each one write.
+    breaks = np.flatnonzero((np.diff(pools[:, 0]) != 0) | (np.diff(pools[:, 1]) != 1)) + 1
+    edges = [0, *breaks, len(pools)]
+    for (unit, layer), values in features.items():
+        if not np.isfinite(values).all():
+            raise UserError(
+                f"Its layer {layer} gave NaN or infinity. In half precision, try bfloat16 or "
+                "float32."
+            )
+        arrays = {
+            context: file.require_dataset(
+                feature_key(unit, context, layer), (items, *values.shape[1:]), np.float32
+            )
+            for context in np.unique(pools[:, 0])
+        }
+        for start, stop in pairwise(edges):
+            context, item = pools[start]
+            arrays[context][item : item + stop - start] = values[start:stop]

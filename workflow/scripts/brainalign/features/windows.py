@@ -1,0 +1,118 @@
+"""What the model reads for each stimulus, and which of those tokens are pooled."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import groupby
+
+import numpy as np
+
+from brainalign.aliases import Settings
+from brainalign.data.dataset import Stimuli
+from brainalign.features.feature_file import NO_CONTEXT
+from brainalign.features.punctuation import Word
+from brainalign.features.tokenizer import Speller
+
+
+@dataclass
+class Window:
+    """The items that are read, the last of which is the one that gets the features."""
+
+    context: int
+    items: list[int] | range
+
+
+@dataclass
+class Reading:
+    """One sequence of tokens, and per window that it serves: context, item and pooled places."""
+
+    ids: list[int]
+    visible: list[bool]
+    pools: list[tuple[int, int, list[int]]] = field(default_factory=list)
+
+
+def windows_by_start(stimuli: Stimuli, settings: Settings) -> Iterator[list[Window]]:
+    """Windows that begin at the same item come together, shortest first."""
+    count = len(stimuli.text)
+    if stimuli.kind == "sentences":
+        passages: dict[object, list[int]] = {}
+        labels = stimuli.group if settings["passage_context"] and stimuli.group else range(count)
+        for item, label in enumerate(labels):
+            passages.setdefault(label, []).append(item)
+        for items in passages.values():
+            yield [Window(NO_CONTEXT, items[: end + 1]) for end in range(len(items))]
+        return
+    for _, words in groupby(range(count), key=stimuli.run.__getitem__):
+        first, *rest = words
+        end = first + len(rest) + 1
+        for start in range(first, end):
+            # From a run's first word, a window grows until it has its full length.
+            spans = [
+                (stop, context)
+                for context in settings["context"]
+                for stop in range(
+                    start + (1 if start == first else context), min(start + context, end) + 1
+                )
+            ]
+            yield [Window(context, range(start, stop)) for stop, context in sorted(spans)]
+
+
+@dataclass
+class Reader:
+    speller: Speller
+    items: list[list[Word]]
+    narrative: bool
+    causal: bool
+    pooling: str
+    shuffle_seed: int | None
+
+    def is_present(self, item: int) -> bool:
+        return any(any(self.speller.word(word, False).visible) for word in self.items[item])
+
+    def readings(self, windows: list[Window], present: list[bool]) -> list[Reading]:
+        """A decoder's states do not depend on later tokens, so one reading serves all prefixes."""
+        windows = [window for window in windows if present[window.items[-1]]]
+        if self.shuffle_seed is not None:
+            return [self._read([window], self._shuffled(window)) for window in windows]
+        together = groupby(windows, key=lambda window: self.causal or len(window.items))
+        groups = [list(group) for _, group in together]
+        return [
+            self._read(group, [self.items[item] for item in group[-1].items]) for group in groups
+        ]
+
+    def _shuffled(self, window: Window) -> list[list[Word]]:
+        """Seeded by what is read, so that every model meets the same order."""
+        items = [self.items[item] for item in window.items]
+        if self.narrative:
+            rng = np.random.default_rng([self.shuffle_seed or 0, window.items[0], window.items[-1]])
+            return [*(items[place] for place in rng.permutation(len(items) - 1)), items[-1]]
+        rngs = (np.random.default_rng([self.shuffle_seed or 0, item]) for item in window.items)
+        return [
+            [words[place] for place in rng.permutation(len(words))]
+            for words, rng in zip(items, rngs, strict=True)
+        ]
+
+    def _read(self, windows: list[Window], items: list[list[Word]]) -> Reading:
+        speller, opening = self.speller, len(self.speller.prefix)
+        reading = Reading(list(speller.prefix), [True] * opening)
+        # Per item: where it starts, where its last word that is not only PAD starts, and its end.
+        spans = []
+        for words in items:
+            start = last_word = len(reading.ids)
+            for word in words:
+                tokens = speller.word(word, len(reading.ids) == opening)
+                last_word = len(reading.ids) if any(tokens.visible) else last_word
+                reading.ids += tokens.ids
+                reading.visible += tokens.visible
+            spans.append((start, last_word, len(reading.ids)))
+        for window in windows:
+            start, last_word, end = spans[len(window.items) - 1]
+            if self.narrative:
+                start, last_word = opening, start
+            first = start if self.pooling == "mean" else last_word
+            places = [place for place in range(first, end) if reading.visible[place]]
+            places = {"cls": [0], "last_token": places[-1:]}.get(self.pooling, places)
+            reading.pools.append((window.context, window.items[-1], places))
+        if not self.causal:
+            reading.ids += speller.suffix
+            reading.visible += [True] * len(speller.suffix)
+        return reading

@@ -1,0 +1,80 @@
+"""Each model's score at a layer and context that were chosen on training rows alone."""
+
+from collections import Counter
+from contextlib import suppress
+from dataclasses import replace
+
+from brainalign.aliases import Settings
+from brainalign.results.experiment import LEADING_METRICS, choice_column
+from brainalign.stats.bootstrap import Bootstrap, Estimate
+from brainalign.stats.ceiling_table import share_of_ceiling
+from brainalign.stats.terms import NotTestableError, Terms, chance
+
+_CHOICE = ("layer", "context", "tie")
+_INTERVAL = ("", "_low", "_high")
+
+
+COLUMNS = (
+    *("experiment", "model", "class", "parameters", "position", "punctuation"),
+    *(
+        column
+        for metric in LEADING_METRICS
+        for column in (
+            *(choice_column(metric, axis) for axis in _CHOICE),
+            *(metric + end for end in _INTERVAL),
+        )
+    ),
+    *(name + end for name in ("gain_over_untrained", "share_of_ceiling") for end in _INTERVAL),
+)
+
+
+def leaderboard(terms: Terms, bootstrap: Bootstrap) -> list[Settings]:
+    """A row per model, from the highest r down."""
+    results, rows = terms.results, []
+    for model in results.cells["model"].unique():
+        reference = terms.reference(model)
+        row: Settings = {key: results.models[model].get(key) for key in ("class", "parameters")}
+        row |= {key: own[0] for key, own in reference.items()}
+        row |= {"experiment": results.name}
+        for metric in filter(results.has, LEADING_METRICS):
+            selection = reference | {"metric": metric}
+            scores = terms.difference([selection], [])
+            choice = _most_frequent(terms(selection).choices)
+            row |= {
+                choice_column(metric, axis): value
+                for axis, value in zip(_CHOICE, choice, strict=True)
+            }
+            found, lowest = bootstrap(scores), 2 * chance(metric) - 1
+            # No score can lie outside its range, however few the subjects.
+            found = replace(found, low=max(found.low, lowest), high=min(found.high, 1.0))
+            row |= _columns(metric, found)
+            if metric == "r":
+                row |= share_of_ceiling(results, scores, bootstrap)
+        if twin := terms.twin(model):
+            with suppress(NotTestableError):
+                sides = ([side | {"metric": "r"}] for side in (reference, terms.reference(twin)))
+                row |= _columns("gain_over_untrained", bootstrap(terms.difference(*sides)))
+        rows.append(row)
+    return sorted(rows, key=lambda row: -row["r"])
+
+
+def choice_in_words(layer: int, context: int | None) -> str:
+    """Such as "layer 4 with 10 words"."""
+    return f"layer {layer}" + f" with {context} words" * bool(context)
+
+
+def _most_frequent(choices: Counter) -> tuple[int, int | None, str | None]:
+    """The layer and context. If several tie, the lowest of them, and all of them in words."""
+    tied = sorted(choice for choice, count in choices.items() if count == max(choices.values()))
+    (layer, context), words = tied[0], " or ".join(choice_in_words(*choice) for choice in tied)
+    return layer, context or None, words if len(tied) > 1 else None
+
+
+def chosen(row: Settings, metric: str) -> str:
+    """A leaderboard row's layer and context for the metric in words, or all that tie."""
+    layer, context, tie = (row[choice_column(metric, axis)] for axis in _CHOICE)
+    return tie or choice_in_words(layer, context)
+
+
+def _columns(name: str, estimate: Estimate) -> Settings:
+    return {name: estimate.effect, f"{name}_low": estimate.low, f"{name}_high": estimate.high}

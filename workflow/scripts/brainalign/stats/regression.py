@@ -1,0 +1,63 @@
+"""The regression of scores on CKA and GW (the sentence paper's Appendix B)."""
+
+import numpy as np
+
+from brainalign.aliases import Settings
+from brainalign.arrays import Array
+from brainalign.results.experiment import Results
+from brainalign.results.stacking import finite_mean
+from brainalign.stats.bootstrap import BlockScores, Bootstrap
+from brainalign.stats.terms import TREND_FACTORS, z_scored
+
+COLUMNS = (
+    *("experiment", "model", "term", "coefficient", "standard_error", "t", "p"),
+    *("cells", "adjusted_r2"),
+)
+_TERMS = ("cka", "gw")
+_FEWEST_CELLS = 5
+
+
+def regression(results: Results, bootstrap: Bootstrap) -> list[Settings]:
+    """Per model, over its layers and conditions: each fold's r on the geometry of that fold's
+    training rows. Both are means over subjects, centred within each fold and standardised."""
+    if not all(map(results.has, _TERMS)):
+        return []
+    scores = results.arrays["r"]
+    folds, fold_of_block = np.unique(scores["block_folds"], return_inverse=True)
+    # cells × folds × terms
+    geometry = np.stack(
+        [finite_mean(results.arrays[name]["training"][:, :, folds], axis=1) for name in _TERMS], -1
+    ).astype(float)
+    # A partial run may have some subjects' geometry only.
+    complete = np.isfinite(results.arrays["gw"]["regions"]).all(axis=(1, 2))
+    rows = []
+    for model, cells in results.cells[complete].groupby("model"):
+        blocks = np.nan_to_num(scores["blocks"][cells.index].astype(float))
+        r = _fold_means(blocks, scores["weights"], fold_of_block)
+        r -= r.mean(axis=0)
+        x = z_scored(geometry[cells.index]).reshape(r.size, len(_TERMS))
+        if len(cells) < _FEWEST_CELLS or not r.any() or not x.any(axis=0).all():
+            continue
+        solver = np.linalg.pinv(x)
+        unexplained = np.var(r.ravel() - x @ solver @ r.ravel()) / r.var()
+        free = r.size - len(folds)
+        common = {"experiment": results.name, "model": model, "cells": len(cells)}
+        common["adjusted_r2"] = float(1 - unexplained * free / (free - len(_TERMS)))
+        # A coefficient is a weighted sum of scores, so their blocks give its error.
+        for term, weights in zip(_TERMS, solver.reshape(-1, *r.shape), strict=True):
+            values = (weights[:, None, fold_of_block] * blocks).sum(axis=0) * len(folds) / r.std()
+            found = bootstrap(BlockScores(values[None], scores["weights"], TREND_FACTORS[term]))
+            row = {
+                "term": term,
+                "coefficient": found.effect,
+                "standard_error": found.standard_error,
+            }
+            t = found.effect / found.standard_error if found.standard_error else np.nan
+            rows.append(common | row | {"t": t, "p": found.p})
+    return rows
+
+
+def _fold_means(blocks: Array, weights: Array, fold_of_block: Array) -> Array:
+    """cells × subjects × blocks to cells × folds."""
+    member = np.eye(fold_of_block.max() + 1)[fold_of_block]
+    return (blocks * weights).sum(axis=1) @ member / (weights.sum(axis=0) @ member)

@@ -1,0 +1,47 @@
+"""What every tested row holds, and the false discovery rate within a family of rows."""
+
+from collections import defaultdict
+
+import numpy as np
+from scipy.stats import false_discovery_control, wilcoxon
+
+from brainalign.aliases import Settings
+from brainalign.stats.bootstrap import Estimate
+
+TEST_COLUMNS = (
+    "effect",
+    "low",
+    "high",
+    "p",
+    "q",
+    "subjects",
+    "wilcoxon_p_this_stimulus_only",
+    "wilcoxon_smallest_p",
+)
+
+
+def tested(estimate: Estimate) -> Settings:
+    differences = estimate.by_subject[estimate.by_subject != 0]
+    row = {key: getattr(estimate, key) for key in ("effect", "low", "high", "p")}
+    # SciPy's default, on ties, is a permutation test that takes a thousand times longer.
+    method = "exact" if len(differences) <= 50 else "approx"
+    return row | {
+        "subjects": len(estimate.by_subject),
+        "wilcoxon_p_this_stimulus_only": float(wilcoxon(differences, method=method).pvalue)
+        if len(differences) > 1
+        else 1.0,
+        "wilcoxon_smallest_p": min(1.0, 2.0 ** (1 - len(differences))),
+    }
+
+
+def add_q(rows: list[Settings], *family: str) -> None:
+    """Benjamini and Hochberg, among the rows that agree in the `family` columns."""
+    families = defaultdict(list)
+    for row in rows:
+        if np.isfinite(row.get("p", np.nan)):
+            families[tuple(row[key] for key in family)].append(row)
+    for members in families.values():
+        for row, q in zip(
+            members, false_discovery_control([row["p"] for row in members]), strict=True
+        ):
+            row["q"] = float(q)
