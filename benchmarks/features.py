@@ -64,8 +64,8 @@ def ours(source: str, count: int, scale: int, device: str) -> Callable[[], Array
         "scenario": {"pad": [], "unk": [], "remove": [], "remove_other_punctuation": False},
     }
     # Neither side is timed while it loads the model.
-    network = extraction.load_network(folder, settings)
-    extraction.load_network = lambda *_: network  # type: ignore[assignment]
+    network = extraction.load_model(folder, settings)
+    extraction.load_model = lambda *_: network  # type: ignore[assignment]
 
     def work() -> Array:
         with h5py.File("features", "w", driver="core", backing_store=False) as file:

@@ -10,7 +10,7 @@ from brainalign.data.dataset import Stimuli
 from brainalign.errors import UserError
 from brainalign.features import extraction, kernels, position
 from brainalign.features.heads import attention_summary, head_outputs, output_projections
-from brainalign.features.language_model import load_network
+from brainalign.features.language_model import load_model
 from support.models import FAMILIES, SENTENCES, WORDS, extracted, plain, story
 
 TEXT_FAMILIES = [family for family in FAMILIES if family != "esm"]
@@ -102,10 +102,10 @@ def test_batch_size_changes_nothing(tiny, family):
 def test_batches_shrink_when_memory_runs_out(tiny, monkeypatch):
     expected, real = extracted(tiny("bert"), FEW)[0], extraction.pooled_features
 
-    def cramped(network, readings, *rest):
-        if len(readings) > 2:
+    def cramped(network, sequences, *rest):
+        if len(sequences) > 2:
             raise torch.OutOfMemoryError
-        return real(network, readings, *rest)
+        return real(network, sequences, *rest)
 
     monkeypatch.setattr(extraction, "pooled_features", cramped)
     assert_close(extracted(tiny("bert"), FEW)[0]["layer/0/3"], expected["layer/0/3"])
@@ -132,12 +132,12 @@ def test_a_model_that_keeps_its_position_is_refused(tiny, monkeypatch):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_heads_rebuild_the_attention_output(tiny, family):
     options = {"trust_remote_code": False, "untrained": False, "units": ["layer", "attention"]}
-    network = load_network(tiny(family), options)
-    projections, outputs = output_projections(network), []
+    model = load_model(tiny(family), options)
+    projections, outputs = output_projections(model), []
     for projection in projections:
         projection.register_forward_hook(lambda _, __, output: outputs.append(output))
-    with head_outputs(network) as heads:
-        weights = network.run(network.probe(), attention=True).attentions
+    with head_outputs(model) as heads:
+        weights = model.run(model.probe(), attention=True).attentions
     assert len(heads) == len(outputs) == 3
     for layer, (own, output) in enumerate(zip(heads, outputs, strict=True)):
         projection = projections[layer % len(projections)]

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from brainalign.data.dataset import Stimuli
 from brainalign.errors import UserError
 from brainalign.features.punctuation import apply_scenario
-from brainalign.features.tokenizer import Speller
+from brainalign.features.tokenizer import WordTokenizer
 from brainalign.study.load import complete
 from support.models import WORDS, extracted, plain, story
 
@@ -39,15 +39,15 @@ EXPECTED = {
 def test_a_scenario_changes_exactly_its_marks(tiny, family, name):
     tokenizer = plain(tiny(family))[1]
     tokenizer.add_tokens(["3", "5"])
-    speller, words = (
-        Speller(tokenizer, "letters", True),
+    word_tokenizer, words = (
+        WordTokenizer(tokenizer, "letters", True),
         apply_scenario([TEXT], SCENARIOS[name]).items[0],
     )
     assert len(words) == len(TEXT.split())
-    spelt = [speller.word(word, place == 0) for place, word in enumerate(words)]
+    tokenized = [word_tokenizer.word(word, place == 0) for place, word in enumerate(words)]
     ids, visible = (
-        [i for word in spelt for i in word.ids],
-        [v for word in spelt for v in word.visible],
+        [i for word in tokenized for i in word.ids],
+        [v for word in tokenized for v in word.visible],
     )
     assert visible == [token != tokenizer.pad_token_id for token in ids]
 
@@ -129,6 +129,6 @@ def test_a_scenario_that_hits_nothing_is_refused(tiny):
 
 def test_text_that_looks_like_a_special_token_stays_text(tiny):
     tokenizer = plain(tiny("roberta"))[1]
-    assert not set(Speller(tokenizer, "letters", True).plain("a </s> <pad>")) & set(
+    assert not set(WordTokenizer(tokenizer, "letters", True).plain("a </s> <pad>")) & set(
         tokenizer.all_special_ids
     )

@@ -14,7 +14,7 @@ from brainalign.data.readers.response_tables import read_responses
 from brainalign.data.readers.tables import read_table
 from brainalign.errors import UserError
 from brainalign.layout import slug
-from brainalign.results.tsv import cell
+from brainalign.results.tsv import format_value
 
 WORDS = [
     "NA",
@@ -165,7 +165,7 @@ def test_names_become_distinct_harmless_path_parts(first, second):
 
 
 def test_text_is_never_a_formula_but_numbers_keep_their_sign():
-    assert [cell(value) for value in ("=1+1", "@x", "-a", "a\tb", -0.5, float("nan"))] == [
+    assert [format_value(value) for value in ("=1+1", "@x", "-a", "a\tb", -0.5, float("nan"))] == [
         "'=1+1",
         "'@x",
         "'-a",

@@ -96,7 +96,7 @@ class FixedPenalty:
         solved = (test @ train.mT if wide else test) @ inverse
         self.hat = (solved if wide else solved @ train.mT).float().contiguous()
         kept = identity - added[:, :, None] * inverse
-        square, cube = (own.mul(kept).sum(dim=(1, 2))[:, None] for own in (kept, kept @ kept))
+        square, cube = (power.mul(kept).sum(dim=(1, 2))[:, None] for power in (kept, kept @ kept))
         self.parameters = _trace_ratio(square, cube)
 
 
@@ -202,10 +202,12 @@ class FewRows(Ridge):
             *(fold.weighted(0.5, fold.identity()) for fold in inner.folds)
         ).float()
         for fold in inner.folds:
-            own = vectors[:, None, fold.rows]
-            block = _rotated(own * d, own[:, 0].mT)
-            residuals = fold.solve(block, fold.weighted(-0.5, fold.identity())).mT @ (own * d)
-            predictions = fold.weighted(0.5, own) - residuals
+            held_vectors = vectors[:, None, fold.rows]
+            block = _rotated(held_vectors * d, held_vectors[:, 0].mT)
+            residuals = fold.solve(block, fold.weighted(-0.5, fold.identity())).mT @ (
+                held_vectors * d
+            )
+            predictions = fold.weighted(0.5, held_vectors) - residuals
             self.held_out[:, :, fold.rows] = _rotated(predictions.float(), back)
 
     @staticmethod
@@ -219,9 +221,11 @@ class FewRows(Ridge):
         )
         choice, chosen = best_penalty(sums.double())
         predictions = y.new_empty((len(choice), self.hat.shape[2], y.shape[1]))
-        for cell, own in enumerate(choice):
-            for index in own.unique():
-                predictions[cell][:, own == index] = self.hat[cell, index] @ y[:, own == index]
+        for cell, penalties in enumerate(choice):
+            for index in penalties.unique():
+                predictions[cell][:, penalties == index] = (
+                    self.hat[cell, index] @ y[:, penalties == index]
+                )
         return predictions, choice, chosen
 
     def pooled_sums(self, targets: Targets) -> Tensor:

@@ -72,12 +72,12 @@ def _margins(predicted: Array, observed: Array, right: Array, wrong: Array, marg
     for tile in prange(-(-targets // _TILE)):
         first = tile * _TILE
         width = min(_TILE, targets - first)
-        own = _aligned_zeros(rows, _TILE)
+        tile_predicted = _aligned_zeros(rows, _TILE)
         lifted = _aligned_zeros(rows, _TILE)
         for row in range(rows):
             p, y = predicted[row, first : first + width], observed[row, first : first + width]
             for t in range(width):
-                own[row, t], lifted[row, t] = p[t], p[t] - np.float32(2) * y[t]
+                tile_predicted[row, t], lifted[row, t] = p[t], p[t] - np.float32(2) * y[t]
         sums = _aligned_zeros(_LANES, _TILE)
         for group in range(len(margins)):
             sums[:] = 0
@@ -89,8 +89,10 @@ def _margins(predicted: Array, observed: Array, right: Array, wrong: Array, marg
                     for t in range(_TILE):
                         total = sums[lane, t]
                         for k in range(_STEPS):
-                            other = own[rows_b[k], t]
-                            total += (own[rows_a[k], t] - other) * (lifted[rows_a[k], t] + other)
+                            other = tile_predicted[rows_b[k], t]
+                            total += (tile_predicted[rows_a[k], t] - other) * (
+                                lifted[rows_a[k], t] + other
+                            )
                         sums[lane, t] = total
             for t in range(width):
                 for lane in range(_LANES):
@@ -104,7 +106,7 @@ def _votes(margins: Array, neighbours: Array) -> tuple[Array, Array]:
     by_target = np.zeros((len(margins), targets), np.int32)
     by_draw = np.zeros((len(margins), _LANES), np.int32)
     for group in prange(len(margins)):
-        own = margins[group]
+        group_margins = margins[group]
         total, n = _aligned_zeros(1, _LANES)[0], np.empty(_SLOTS, np.uint32)
         for target in range(targets):
             total[:] = 0
@@ -117,7 +119,7 @@ def _votes(margins: Array, neighbours: Array) -> tuple[Array, Array]:
                 for lane in range(_LANES):
                     added = total[lane]
                     for k in range(_SLOTS):
-                        added += own[others[k], lane]
+                        added += group_margins[others[k], lane]
                     total[lane] = added
             votes = np.int64(0)
             for lane in range(_LANES):

@@ -54,8 +54,10 @@ class Wide(Ridge):
         self.complete = sum(inner.nuisance.shape[1:] + vectors.shape[1:]) == len(vectors)
         self.staying, self.solvers = staying.float(), []
         for fold in self.inner:
-            own, terms = vectors[fold.rows], inner.nuisance[fold.rows]
-            parts = torch.stack([own[:, band] @ own[:, band].T for band in self.bands])
+            held_vectors, terms = vectors[fold.rows], inner.nuisance[fold.rows]
+            parts = torch.stack(
+                [held_vectors[:, band] @ held_vectors[:, band].T for band in self.bands]
+            )
             blocks = torch.tensordot(staying, parts, dims=1)
             if not self.complete:
                 blocks += fold.identity() - terms @ terms.T - parts.sum(dim=0)
@@ -71,10 +73,10 @@ class Wide(Ridge):
         scores = self.basis.T @ y
         sums = y.new_zeros((2, len(self.staying), y.shape[1]), dtype=torch.float64)
         for fold, solver in zip(self.inner, self.solvers, strict=True):
-            own, held = self.basis[fold.rows], y[fold.rows]
+            held_basis, held = self.basis[fold.rows], y[fold.rows]
             fits = y.new_empty((len(self.bands), *held.shape))
             for band, fit in zip(self.bands, fits, strict=True):
-                torch.mm(own[:, band], scores[band], out=fit)
+                torch.mm(held_basis[:, band], scores[band], out=fit)
             residuals = torch.tensordot(self.staying, fits, dims=1)
             if not self.complete:
                 residuals += held - fits.sum(dim=0)

@@ -20,7 +20,8 @@ def blurred_identity(group: Array | None, count: int) -> Array:
 def bumps_in_time(run: Array, seconds: Array) -> Array:
     """A Gaussian every 8 s of each run, spread further apart in very long recordings."""
     runs = [
-        (own := run == label, seconds[own].min(), seconds[own].max()) for label in np.unique(run)
+        (in_run := run == label, seconds[in_run].min(), seconds[in_run].max())
+        for label in np.unique(run)
     ]
     stretch = max(1.0, sum(end - start for _, start, end in runs) / _BUMP_SPACING / _MOST_BUMPS)
     return np.hstack(
@@ -29,8 +30,8 @@ def bumps_in_time(run: Array, seconds: Array) -> Array:
                 seconds[:, None] - np.arange(start, end + 1, _BUMP_SPACING * stretch),
                 _BUMP_WIDTH * stretch,
             )
-            * own[:, None]
-            for own, start, end in runs
+            * in_run[:, None]
+            for in_run, start, end in runs
         ]
     )
 

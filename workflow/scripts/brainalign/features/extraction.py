@@ -14,12 +14,12 @@ from brainalign.device import backing_off
 from brainalign.errors import UserError
 from brainalign.features.feature_file import NO_CONTEXT, feature_key
 from brainalign.features.kernels import speed_up
-from brainalign.features.language_model import Network, load_network
+from brainalign.features.language_model import LanguageModel, load_model
 from brainalign.features.pooling import pooled_features
 from brainalign.features.position import count_masked_positions, remove_position
 from brainalign.features.punctuation import Rewritten, apply_scenario
-from brainalign.features.tokenizer import Speller
-from brainalign.features.windows import Reader, Reading, windows_by_start
+from brainalign.features.tokenizer import WordTokenizer
+from brainalign.features.windows import InputSequence, SequenceBuilder, windows_by_start
 from brainalign.progress import progress
 
 _BATCH_TOKENS = {"cpu": 1024, "cuda": 32_768}
@@ -34,7 +34,7 @@ def extract(
     device: torch.device,
     batch_tokens: int | None = None,
 ) -> Settings:
-    """Fill `file` as features/feature_file.py describes, and return what belongs in its metadata."""
+    """Fill `file` as features/feature_file.py describes, and return its metadata."""
     rewritten = apply_scenario(stimuli.text, settings["scenario"])
     if settings["punctuation"] != "original" and not rewritten.marks_hit:
         raise UserError(
@@ -44,23 +44,23 @@ def extract(
     if settings.get("passage_context") and not stimuli.group:
         raise UserError("passage_context: the stimulus table has no `group` column.")
     try:
-        network = load_network(folder, settings)
-        reader = _prepare(network, rewritten, stimuli, settings)
-        present = [reader.is_present(item) for item in range(len(stimuli.text))]
-        quality = _check_input(network, reader, present, stimuli, settings)
-        model = _describe(network, reader.speller, settings)
+        model = load_model(folder, settings)
+        builder = _prepare(model, rewritten, stimuli, settings)
+        present = [builder.is_present(item) for item in range(len(stimuli.text))]
+        quality = _check_input(model, builder, present, stimuli, settings)
+        description = _describe(model, builder.word_tokenizer, settings)
         try:
-            network.module.to(device, getattr(torch, settings["precision"]))
+            model.module.to(device, getattr(torch, settings["precision"]))
         except torch.OutOfMemoryError:
             raise UserError(
                 "Its weights do not fit on the GPU. Use a half `precision`, or `device: cpu`."
             ) from None
         if device.type == "cpu" and settings["precision"] == "float32":
-            speed_up(network.module)
+            speed_up(model.module)
         file["present"] = present
         _run(
-            network,
-            reader,
+            model,
+            builder,
             present,
             stimuli,
             settings,
@@ -73,7 +73,7 @@ def extract(
         quality["marks hit"] = rewritten.marks_hit
     contexts = settings.get("context", [NO_CONTEXT])
     return {
-        "model": model,
+        "model": description,
         "contexts": contexts,
         "units": sorted(settings["units"], reverse=True),
         "quality": quality,
@@ -81,59 +81,68 @@ def extract(
 
 
 def _prepare(
-    network: Network, rewritten: Rewritten, stimuli: Stimuli, settings: Settings
-) -> Reader:
-    speller = Speller(network.tokenizer, settings["protein_input"], settings["mask_pad"])
-    speller.check_reads_word_by_word(
+    model: LanguageModel, rewritten: Rewritten, stimuli: Stimuli, settings: Settings
+) -> SequenceBuilder:
+    word_tokenizer = WordTokenizer(model.tokenizer, settings["protein_input"], settings["mask_pad"])
+    word_tokenizer.check_reads_word_by_word(
         [word for words in rewritten.items[:300] for word in words][:1000]
     )
-    pooling = settings["pooling"]["decoder" if network.causal else "encoder"]
-    if pooling == "cls" and (network.causal or not speller.prefix):
+    pooling = settings["pooling"]["decoder" if model.causal else "encoder"]
+    if pooling == "cls" and (model.causal or not word_tokenizer.prefix):
         raise UserError(
             "It has no CLS token that sees the text. Use `pooling: {encoder: cls, decoder: mean}`."
         )
     if settings["position"] == "removed":
-        remove_position(network)
+        remove_position(model)
     elif settings["scenario"]["pad"]:
-        count_masked_positions(network)
+        count_masked_positions(model)
     narrative = stimuli.kind == "narrative"
-    return Reader(
-        speller, rewritten.items, narrative, network.causal, pooling, settings.get("shuffle_seed")
+    return SequenceBuilder(
+        word_tokenizer,
+        rewritten.items,
+        narrative,
+        model.causal,
+        pooling,
+        settings.get("shuffle_seed"),
     )
 
 
 def _check_input(
-    network: Network, reader: Reader, present: list[bool], stimuli: Stimuli, settings: Settings
+    model: LanguageModel,
+    builder: SequenceBuilder,
+    present: list[bool],
+    stimuli: Stimuli,
+    settings: Settings,
 ) -> Settings:
     """Everything that can be refused is refused before the first real batch."""
-    speller = reader.speller
-    if not (any(present) if reader.narrative else all(present)):
+    word_tokenizer = builder.word_tokenizer
+    if not (any(present) if builder.narrative else all(present)):
         item = present.index(False)
         raise UserError(
             f"Nothing is left to read of stimulus {item + 1}, {stimuli.text[item]!r}, in "
             f"{settings['punctuation']}."
         )
-    spelt = [[speller.word(word, False) for word in words] for words in reader.items]
-    lengths = np.array([sum(len(tokens.ids) for tokens in words) for words in spelt])
-    unknown = sum(tokens.unknown for words in spelt for tokens in words) / int(lengths.sum())
+    tokenized = [[word_tokenizer.word(word, False) for word in words] for words in builder.items]
+    lengths = np.array([sum(len(tokens.ids) for tokens in words) for words in tokenized])
+    unknown = sum(tokens.unknown for words in tokenized for tokens in words) / int(lengths.sum())
     if unknown > settings["max_unknown_share"] and not (
-        speller.is_protein and not speller.in_letters
+        word_tokenizer.is_protein and not word_tokenizer.in_letters
     ):
         raise UserError(
             f"{unknown:.0%} of its tokens are unknown, so it would see little but length. Use a "
             "model of this language, or raise `max_unknown_share` from "
             f"{settings['max_unknown_share']:g}."
         )
-    limit = network.longest_input()
+    limit = model.longest_input()
     for windows in windows_by_start(stimuli, settings):
         # A rough count, with room for special tokens, says which windows need an exact one.
         if windows and lengths[windows[-1].items].sum() + 32 > limit:
-            for reading in reader.readings(windows, present):
-                if len(reading.ids) > limit:
-                    item = reading.pools[-1][1]
+            for sequence in builder.sequences(windows, present):
+                if len(sequence.ids) > limit:
+                    item = sequence.pools[-1][1]
                     raise UserError(
                         f"Stimulus {item + 1}, {stimuli.text[item][:60]!r}, takes "
-                        f"{len(reading.ids)} tokens with its context, but the model's window "
+                        f"{len(sequence.ids)} tokens with its context, but the model's window "
                         f"holds {limit}. Shorten the text or the context."
                     )
     return {
@@ -142,23 +151,23 @@ def _check_input(
     }
 
 
-def _describe(network: Network, speller: Speller, settings: Settings) -> Settings:
-    config = network.module.config
-    kind = "protein" if speller.is_protein else "decoder" if network.causal else "encoder"
+def _describe(model: LanguageModel, word_tokenizer: WordTokenizer, settings: Settings) -> Settings:
+    config = model.module.config
+    kind = "protein" if word_tokenizer.is_protein else "decoder" if model.causal else "encoder"
     return {
         "class": "untrained" if settings["untrained"] else kind,
         "architecture": config.model_type,
         "source": settings["source"],
-        "depth": network.depth,
+        "depth": model.depth,
         "width": getattr(config, "hidden_size", None),
         "heads": getattr(config, "num_attention_heads", None),
-        "parameters": sum(weight.numel() for weight in network.module.parameters()),
+        "parameters": sum(weight.numel() for weight in model.module.parameters()),
     }
 
 
 def _run(
-    network: Network,
-    reader: Reader,
+    model: LanguageModel,
+    builder: SequenceBuilder,
     present: list[bool],
     stimuli: Stimuli,
     settings: Settings,
@@ -166,26 +175,29 @@ def _run(
     batch_tokens: int,
 ) -> None:
     values_per_pool = (
-        (network.depth + 1)
-        * getattr(network.module.config, "hidden_size", 1024)
+        (model.depth + 1)
+        * getattr(model.module.config, "hidden_size", 1024)
         * len(settings["units"])
     )
     with progress(sum(present) * len(settings.get("context", [1])), "windows") as bar:
-        for readings in _chunks(
-            reader, present, stimuli, settings, _VALUES_IN_MEMORY // values_per_pool
+        for sequences in _chunks(
+            builder, present, stimuli, settings, _VALUES_IN_MEMORY // values_per_pool
         ):
-            readings.sort(key=lambda reading: -len(reading.ids))
-            pools = np.array([pool[:2] for reading in readings for pool in reading.pools])
+            sequences.sort(key=lambda sequence: -len(sequence.ids))
+            pools = np.array([pool[:2] for sequence in sequences for pool in sequence.pools])
             # Rows are laid out as they will be stored: by context, then by item.
             order = np.lexsort((pools[:, 1], pools[:, 0]))
             rows, features = np.argsort(order), {}
-            while readings:
+            while sequences:
 
                 def work(
-                    size: int, readings: list[Reading] = readings
+                    size: int, sequences: list[InputSequence] = sequences
                 ) -> dict[tuple[str, int], Array]:
                     return pooled_features(
-                        network, _batch(readings, size), settings["units"], reader.speller.pad
+                        model,
+                        _batch(sequences, size),
+                        settings["units"],
+                        builder.word_tokenizer.pad,
                     )
 
                 pooled, batch_tokens = backing_off(work, batch_tokens)
@@ -193,19 +205,19 @@ def _run(
                     if key not in features:
                         features[key] = np.empty((len(pools), *values.shape[1:]), np.float32)
                     features[key][rows[: len(values)]] = values
-                readings, rows = (
-                    readings[len(_batch(readings, batch_tokens)) :],
+                sequences, rows = (
+                    sequences[len(_batch(sequences, batch_tokens)) :],
                     rows[len(values) :],
                 )
                 bar.update(len(values))
             _write(file, features, pools[order], len(present))
 
 
-def _batch(longest_first: list[Reading], tokens: int) -> list[Reading]:
+def _batch(longest_first: list[InputSequence], tokens: int) -> list[InputSequence]:
     """As many as fit, but none so short that padding it would waste more than a new batch."""
     length, padding, count = len(longest_first[0].ids), 0, 0
-    for reading in longest_first[: max(tokens // length, 1)]:
-        padding += length - len(reading.ids)
+    for sequence in longest_first[: max(tokens // length, 1)]:
+        padding += length - len(sequence.ids)
         if padding > tokens // 64:
             break
         count += 1
@@ -213,12 +225,16 @@ def _batch(longest_first: list[Reading], tokens: int) -> list[Reading]:
 
 
 def _chunks(
-    reader: Reader, present: list[bool], stimuli: Stimuli, settings: Settings, most_pools: int
-) -> Iterator[list[Reading]]:
-    chunk: list[Reading] = []
+    builder: SequenceBuilder,
+    present: list[bool],
+    stimuli: Stimuli,
+    settings: Settings,
+    most_pools: int,
+) -> Iterator[list[InputSequence]]:
+    chunk: list[InputSequence] = []
     pools = 0
     for windows in windows_by_start(stimuli, settings):
-        chunk += reader.readings(windows, present)
+        chunk += builder.sequences(windows, present)
         pools += len(windows)
         if pools >= most_pools and chunk:
             yield chunk

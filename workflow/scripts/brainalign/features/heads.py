@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from brainalign.errors import UserError
-from brainalign.features.language_model import Network
+from brainalign.features.language_model import LanguageModel
 
 # The projection that follows the heads in each family. Its input is their outputs, side by side.
 _PROJECTIONS = (
@@ -23,27 +23,25 @@ _PROJECTIONS = (
 _OFFSETS = (0, -1, -2, 1, 2)
 
 
-def output_projections(network: Network) -> list[nn.Module]:
-    return [
-        module for name, module in network.module.named_modules() if name.endswith(_PROJECTIONS)
-    ]
+def output_projections(model: LanguageModel) -> list[nn.Module]:
+    return [module for name, module in model.module.named_modules() if name.endswith(_PROJECTIONS)]
 
 
 @contextmanager
-def head_outputs(network: Network) -> Iterator[list[Tensor]]:
+def head_outputs(model: LanguageModel) -> Iterator[list[Tensor]]:
     """Collects batch × tokens × heads × width per layer, in call order since ALBERT reuses one."""
-    heads, collected = network.module.config.num_attention_heads, []
+    heads, collected = model.module.config.num_attention_heads, []
 
     def collect(_: nn.Module, inputs: tuple[Tensor, ...]) -> None:
         collected.append(inputs[0].unflatten(-1, (heads, -1)))
 
     with ExitStack() as hooks:
-        for module in output_projections(network):
+        for module in output_projections(model):
             hooks.enter_context(module.register_forward_pre_hook(collect))
         yield collected
-    if len(collected) != network.depth:
+    if len(collected) != model.depth:
         raise UserError(
-            f"The heads of its family, {network.module.config.model_type}, were not found. "
+            f"The heads of its family, {model.module.config.model_type}, were not found. "
             "Leave it out of experiments with the unit `head`."
         )
 

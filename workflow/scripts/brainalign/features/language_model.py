@@ -16,7 +16,7 @@ PROBE_LENGTH = 8
 
 
 @dataclass
-class Network:
+class LanguageModel:
     module: Any
     tokenizer: Any
     causal: bool = False
@@ -59,7 +59,7 @@ def difference(first: Tensor, second: Tensor) -> float:
     return float((first - second).abs().max() / first.abs().max().clamp_min(1e-30))
 
 
-def load_network(folder: str, settings: Settings) -> Network:
+def load_model(folder: str, settings: Settings) -> LanguageModel:
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     if not os.path.isdir(folder):
@@ -68,7 +68,7 @@ def load_network(folder: str, settings: Settings) -> Network:
             "run `snakemake download -c1 --forcerun download_model`."
         )
     try:
-        network = _load(folder, settings)
+        model = _load(folder, settings)
     except UserError:
         raise
     except Exception as error:  # Bad files surface as anything from KeyError to UnpicklingError.
@@ -76,13 +76,13 @@ def load_network(folder: str, settings: Settings) -> Network:
         raise UserError(
             f"It cannot be loaded from {folder}: {error}{advice * ('custom code' in str(error))}"
         ) from error
-    network.module.eval().requires_grad_(False)
-    network.module.config.use_cache = False
-    _inspect(network)
-    return network
+    model.module.eval().requires_grad_(False)
+    model.module.config.use_cache = False
+    _inspect(model)
+    return model
 
 
-def _load(folder: str, settings: Settings) -> Network:
+def _load(folder: str, settings: Settings) -> LanguageModel:
     trust = {"trust_remote_code": settings["trust_remote_code"]}
     # Only the eager implementation returns attention weights.
     options = {
@@ -112,21 +112,21 @@ def _load(folder: str, settings: Settings) -> Network:
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder, **trust)
     if len(tokenizer) <= len(set(tokenizer.all_special_ids)) + 1:
         raise UserError(f"{folder} holds no tokenizer. Save it there with `save_pretrained`.")
-    return Network(module.get_encoder() if config.is_encoder_decoder else module, tokenizer)
+    return LanguageModel(module.get_encoder() if config.is_encoder_decoder else module, tokenizer)
 
 
-def _inspect(network: Network) -> None:
-    ids = network.probe()
-    states = network.states(ids)
-    network.depth = len(states) - 1
+def _inspect(model: LanguageModel) -> None:
+    ids = model.probe()
+    states = model.states(ids)
+    model.depth = len(states) - 1
     changed = torch.cat([ids[:, :-1], ids[:, :1]], dim=1)
-    network.causal = difference(states[-1][:, :-1], network.states(changed)[-1][:, :-1]) < 1e-6
-    if "position_ids" in inspect.signature(network.module.forward).parameters:
+    model.causal = difference(states[-1][:, :-1], model.states(changed)[-1][:, :-1]) < 1e-6
+    if "position_ids" in inspect.signature(model.module.forward).parameters:
         errors = {}
-        for first in (0, (getattr(network.module.config, "pad_token_id", None) or 0) + 1):
+        for first in (0, (getattr(model.module.config, "pad_token_id", None) or 0) + 1):
             if first <= 8:  # RoBERTa and its kin count from just past their PAD id.
-                network.first_position = first
-                errors[first] = difference(states[-1], network.states(ids)[-1])
-        network.first_position = min(errors, key=errors.__getitem__)
-        if errors[network.first_position] > 1e-4:
+                model.first_position = first
+                errors[first] = difference(states[-1], model.states(ids)[-1])
+        model.first_position = min(errors, key=errors.__getitem__)
+        if errors[model.first_position] > 1e-4:
             raise UserError("It numbers its positions in a way that is not known here.")

@@ -1,4 +1,4 @@
-"""One batch of readings through the model, pooled on the device."""
+"""One batch of sequences through the model, pooled on the device."""
 
 from contextlib import ExitStack
 
@@ -9,21 +9,21 @@ from torch import Tensor
 from brainalign.arrays import Array
 from brainalign.errors import UserError
 from brainalign.features.heads import attention_summary, head_outputs
-from brainalign.features.language_model import Network
-from brainalign.features.windows import Reading
+from brainalign.features.language_model import LanguageModel
+from brainalign.features.windows import InputSequence
 
 
 def pooled_features(
-    network: Network, readings: list[Reading], units: list[str], pad: int
+    model: LanguageModel, sequences: list[InputSequence], units: list[str], pad: int
 ) -> dict[tuple[str, int], Array]:
-    """Per unit and layer: pools × heads × dimensions, with pools in the readings' order."""
-    device, length = network.module.device, max(len(reading.ids) for reading in readings)
-    ids = torch.tensor([r.ids + [pad] * (length - len(r.ids)) for r in readings], device=device)
+    """Per unit and layer: pools × heads × dimensions, with pools in the sequences' order."""
+    device, length = model.module.device, max(len(sequence.ids) for sequence in sequences)
+    ids = torch.tensor([r.ids + [pad] * (length - len(r.ids)) for r in sequences], device=device)
     visible = torch.tensor(
-        [r.visible + [False] * (length - len(r.ids)) for r in readings], device=device
+        [r.visible + [False] * (length - len(r.ids)) for r in sequences], device=device
     )
     pools = [
-        (row, places) for row, reading in enumerate(readings) for _, _, places in reading.pools
+        (row, places) for row, sequence in enumerate(sequences) for _, _, places in sequence.pools
     ]
     tokens = torch.tensor(
         [row * length + place for row, places in pools for place in places], device=device
@@ -37,19 +37,19 @@ def pooled_features(
         )
 
     with ExitStack() as hooks:
-        heads = hooks.enter_context(head_outputs(network)) if "head" in units else []
-        output = network.run(ids, visible, attention="attention" in units)
+        heads = hooks.enter_context(head_outputs(model)) if "head" in units else []
+        output = model.run(ids, visible, attention="attention" in units)
     pooled = {
         ("layer", layer): mean(states)[:, None] for layer, states in enumerate(output.hidden_states)
     }
     pooled |= {("head", layer): mean(values) for layer, values in enumerate(heads, 1)}
     if "attention" in units:
-        if len(output.attentions or ()) != network.depth:
+        if len(output.attentions or ()) != model.depth:
             raise UserError(
                 "It does not return its attention weights. Leave out the unit `attention`."
             )
         for layer, weights in enumerate(output.attentions, 1):
-            summary, defined = attention_summary(weights, visible, network.causal)
+            summary, defined = attention_summary(weights, visible, model.causal)
             pooled["attention", layer] = mean(torch.where(defined, summary, 0)) / mean(
                 defined
             ).clamp_min(1e-9)

@@ -9,10 +9,10 @@ from brainalign.aliases import Settings
 
 
 class Piece(NamedTuple):
-    """Text to tokenise (`fate` is "text"), or a mark that becomes "pad" or "unk"."""
+    """Text to tokenise (`action` is "text"), or a mark that becomes "pad" or "unk"."""
 
     text: str
-    fate: str
+    action: str
 
 
 Word = tuple[Piece, ...]
@@ -26,11 +26,11 @@ class Rewritten:
 
 
 def apply_scenario(texts: list[str], scenario: Settings) -> Rewritten:
-    fates = {mark: fate for fate in ("pad", "unk", "remove") for mark in scenario[fate]}
+    actions = {mark: action for action in ("pad", "unk", "remove") for mark in scenario[action]}
     if scenario["remove_other_punctuation"]:
         used = set("".join(texts))
-        fates = {c: "remove" for c in used if unicodedata.category(c).startswith("P")} | fates
-    longest_first = sorted(fates, key=lambda mark: (-len(mark), mark))
+        actions = {c: "remove" for c in used if unicodedata.category(c).startswith("P")} | actions
+    longest_first = sorted(actions, key=lambda mark: (-len(mark), mark))
     marks = re.compile("|".join(map(re.escape, longest_first)) or "(?!)")
     rewritten = Rewritten([], 0)
 
@@ -45,11 +45,11 @@ def apply_scenario(texts: list[str], scenario: Settings) -> Rewritten:
                 continue
             rewritten.marks_hit += 1
             text, end = text + word[end:start], match.end()
-            if fates[mark] == "remove":
+            if actions[mark] == "remove":
                 # "said—no" must not become "saidno".
                 text += " " * (text[-1:].isalnum() and word[end : end + 1].isalnum())
             else:
-                pieces += [Piece(text, "text"), Piece(mark, fates[mark])]
+                pieces += [Piece(text, "text"), Piece(mark, actions[mark])]
                 text = ""
         return tuple(piece for piece in [*pieces, Piece(text + word[end:], "text")] if piece.text)
 

@@ -17,7 +17,7 @@ class Tokens(NamedTuple):
     unknown: int
 
 
-class Speller:
+class WordTokenizer:
     def __init__(self, tokenizer: Any, protein_input: str, mask_pad: bool) -> None:
         self.tokenizer, self.mask_pad = tokenizer, mask_pad
         self.alphabet = tokenizer.get_vocab() if len(tokenizer) <= 64 else {}
@@ -28,8 +28,8 @@ class Speller:
         # What a tokenizer lacks, its end-of-text token stands in for.
         spares = [tokenizer.eos_token_id, tokenizer.sep_token_id, tokenizer.bos_token_id, 0]
         self.pad, self.unk = (
-            next(token for token in [own, *spares] if token is not None)
-            for own in (tokenizer.pad_token_id, tokenizer.unk_token_id)
+            next(token for token in [preferred, *spares] if token is not None)
+            for preferred in (tokenizer.pad_token_id, tokenizer.unk_token_id)
         )
         self.plain = cache(self._plain)
         self.word = cache(self._word)
@@ -66,21 +66,21 @@ class Speller:
         ids: list[int] = []
         visible: list[bool] = []
         unknown = 0
-        for place, (text, fate) in enumerate(word):
-            if fate != "text":
-                tokens: tuple[int, ...] = (self.pad if fate == "pad" else self.unk,)
+        for place, (text, action) in enumerate(word):
+            if action != "text":
+                tokens: tuple[int, ...] = (self.pad if action == "pad" else self.unk,)
             elif place:
                 tokens = self._after(word[place - 1].text, text)
             else:
                 tokens = self.plain(text) if first else self._after("A", " " + text)
             ids += tokens
-            visible += [not (fate == "pad" and self.mask_pad)] * len(tokens)
-            unknown += tokens.count(self.tokenizer.unk_token_id) if fate == "text" else 0
+            visible += [not (action == "pad" and self.mask_pad)] * len(tokens)
+            unknown += tokens.count(self.tokenizer.unk_token_id) if action == "text" else 0
         return Tokens(tuple(ids), tuple(visible), unknown)
 
     def check_reads_word_by_word(self, words: list[Word]) -> None:
         """Refuse a tokenizer whose tokens span words, since no token would then be a word's own."""
-        words = [word for word in words if len(word) == 1 and word[0].fate == "text"]
+        words = [word for word in words if len(word) == 1 and word[0].action == "text"]
         joined = [
             token for place, word in enumerate(words) for token in self.word(word, place == 0).ids
         ]

@@ -10,7 +10,7 @@ from brainalign.aliases import Settings
 from brainalign.data.dataset import Stimuli
 from brainalign.features.feature_file import NO_CONTEXT
 from brainalign.features.punctuation import Word
-from brainalign.features.tokenizer import Speller
+from brainalign.features.tokenizer import WordTokenizer
 
 
 @dataclass
@@ -22,7 +22,7 @@ class Window:
 
 
 @dataclass
-class Reading:
+class InputSequence:
     """One sequence of tokens, and per window that it serves: context, item and pooled places."""
 
     ids: list[int]
@@ -57,8 +57,8 @@ def windows_by_start(stimuli: Stimuli, settings: Settings) -> Iterator[list[Wind
 
 
 @dataclass
-class Reader:
-    speller: Speller
+class SequenceBuilder:
+    word_tokenizer: WordTokenizer
     items: list[list[Word]]
     narrative: bool
     causal: bool
@@ -66,17 +66,18 @@ class Reader:
     shuffle_seed: int | None
 
     def is_present(self, item: int) -> bool:
-        return any(any(self.speller.word(word, False).visible) for word in self.items[item])
+        return any(any(self.word_tokenizer.word(word, False).visible) for word in self.items[item])
 
-    def readings(self, windows: list[Window], present: list[bool]) -> list[Reading]:
-        """A decoder's states do not depend on later tokens, so one reading serves all prefixes."""
+    def sequences(self, windows: list[Window], present: list[bool]) -> list[InputSequence]:
+        """A decoder's states do not depend on later tokens, so one sequence serves all prefixes."""
         windows = [window for window in windows if present[window.items[-1]]]
         if self.shuffle_seed is not None:
-            return [self._read([window], self._shuffled(window)) for window in windows]
+            return [self._sequence([window], self._shuffled(window)) for window in windows]
         together = groupby(windows, key=lambda window: self.causal or len(window.items))
         groups = [list(group) for _, group in together]
         return [
-            self._read(group, [self.items[item] for item in group[-1].items]) for group in groups
+            self._sequence(group, [self.items[item] for item in group[-1].items])
+            for group in groups
         ]
 
     def _shuffled(self, window: Window) -> list[list[Word]]:
@@ -91,28 +92,28 @@ class Reader:
             for words, rng in zip(items, rngs, strict=True)
         ]
 
-    def _read(self, windows: list[Window], items: list[list[Word]]) -> Reading:
-        speller, opening = self.speller, len(self.speller.prefix)
-        reading = Reading(list(speller.prefix), [True] * opening)
+    def _sequence(self, windows: list[Window], items: list[list[Word]]) -> InputSequence:
+        word_tokenizer, opening = self.word_tokenizer, len(self.word_tokenizer.prefix)
+        sequence = InputSequence(list(word_tokenizer.prefix), [True] * opening)
         # Per item: where it starts, where its last word that is not only PAD starts, and its end.
         spans = []
         for words in items:
-            start = last_word = len(reading.ids)
+            start = last_word = len(sequence.ids)
             for word in words:
-                tokens = speller.word(word, len(reading.ids) == opening)
-                last_word = len(reading.ids) if any(tokens.visible) else last_word
-                reading.ids += tokens.ids
-                reading.visible += tokens.visible
-            spans.append((start, last_word, len(reading.ids)))
+                tokens = word_tokenizer.word(word, len(sequence.ids) == opening)
+                last_word = len(sequence.ids) if any(tokens.visible) else last_word
+                sequence.ids += tokens.ids
+                sequence.visible += tokens.visible
+            spans.append((start, last_word, len(sequence.ids)))
         for window in windows:
             start, last_word, end = spans[len(window.items) - 1]
             if self.narrative:
                 start, last_word = opening, start
             first = start if self.pooling == "mean" else last_word
-            places = [place for place in range(first, end) if reading.visible[place]]
+            places = [place for place in range(first, end) if sequence.visible[place]]
             places = {"cls": [0], "last_token": places[-1:]}.get(self.pooling, places)
-            reading.pools.append((window.context, window.items[-1], places))
+            sequence.pools.append((window.context, window.items[-1], places))
         if not self.causal:
-            reading.ids += speller.suffix
-            reading.visible += [True] * len(speller.suffix)
-        return reading
+            sequence.ids += word_tokenizer.suffix
+            sequence.visible += [True] * len(word_tokenizer.suffix)
+        return sequence

@@ -13,23 +13,23 @@ def glass_brains(maps: list[GroupMap]) -> Figure:
 
     height = 0.4 + 2.1 * len(maps)
     figure = Figure((7.5, height))
-    for index, own in enumerate(maps):
+    for index, group_map in enumerate(maps):
         top = 1 - (0.65 + 2.1 * index) / height
         axis = figure.add_axes((0.01, top - 1.75 / height, 0.95, 1.75 / height))
-        figure.text(0.02, top, f"{own.model}: {own.name}", va="bottom")
-        reach = float(np.abs(own.values).max()) or 1.0
+        figure.text(0.02, top, f"{group_map.model}: {group_map.name}", va="bottom")
+        reach = float(np.abs(group_map.values).max()) or 1.0
         common = {"axes": axis, "figure": figure, "display_mode": "lyrz"}
-        if own.image is None or len(own.values) < 50:
+        if group_map.image is None or len(group_map.values) < 50:
             plotting.plot_markers(
-                own.values,
-                own.coordinates,
+                group_map.values,
+                group_map.coordinates,
                 node_cmap="RdBu_r",
                 node_vmin=-reach,
                 node_vmax=reach,
                 **common,
             )
         else:
-            image = _across_the_midline(own.image)
+            image = _across_the_midline(group_map.image)
             colours = {
                 "cmap": "RdBu_r",
                 "vmin": -reach,

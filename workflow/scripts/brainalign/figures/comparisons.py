@@ -44,8 +44,8 @@ def by_category(table: pd.DataFrame, panel: str, category: str, style: Style) ->
         [str(name) for name in groups], "", LABELS["r"], 5 if len(groups) > 12 else 4
     )
     step = 0.8 / len(conditions)
-    for axis, own in zip(axes, groups.values(), strict=True):
-        for (name, *condition), rows in own.groupby([category, *CONDITION]):
+    for axis, panel_rows in zip(axes, groups.values(), strict=True):
+        for (name, *condition), rows in panel_rows.groupby([category, *CONDITION]):
             values, look = rows.groupby("subject")["value"].mean(), style.condition(*condition)
             centre = (
                 categories.index(name) - 0.4 + step * (conditions.index(tuple(condition)) + 0.5)
@@ -64,8 +64,8 @@ def head_distributions(heads: pd.DataFrame, baselines: pd.DataFrame, style: Styl
     groups = dict(list(heads.groupby(["unit", "class", "position"])))
     titles = [f"{kind}, position {position}\nunit: {unit}" for unit, kind, position in groups]
     figure, axes = panels(titles, "Pearson r of a head", "share of heads")
-    for axis, own in zip(axes, groups.values(), strict=True):
-        for model, rows in own.groupby("model"):
+    for axis, panel_rows in zip(axes, groups.values(), strict=True):
+        for model, rows in panel_rows.groupby("model"):
             values = np.sort(rows.groupby(["layer", "head"])["value"].mean())
             shares = np.arange(1, len(values) + 1) / len(values)
             axis.step(

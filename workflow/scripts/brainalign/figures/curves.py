@@ -43,8 +43,8 @@ def layer_curves(
     figure, axes = panels(
         [str(model) for model in by_model], "layer", LABELS[metric], 5 if len(by_model) > 12 else 4
     )
-    for axis, (model, own) in zip(axes, by_model.items(), strict=True):
-        for condition, rows in own.groupby(CONDITION):
+    for axis, (model, panel_rows) in zip(axes, by_model.items(), strict=True):
+        for condition, rows in panel_rows.groupby(CONDITION):
             _curve(axis, rows, "layer", band=True, **style.condition(*condition))
         if dashed:
             for condition, rows in dashed[1][dashed[1]["model"] == model].groupby(CONDITION):
@@ -74,8 +74,8 @@ def relative_depth(table: pd.DataFrame, style: Style) -> Figure:
         LABELS["r"],
         len({key[1:] for key in groups}) if len(groups) > 4 else 4,
     )
-    for axis, own in zip(axes, groups.values(), strict=True):
-        for model, rows in own.groupby("model"):
+    for axis, panel_rows in zip(axes, groups.values(), strict=True):
+        for model, rows in panel_rows.groupby("model"):
             _curve(
                 axis,
                 rows,
@@ -94,9 +94,9 @@ def context_curves(table: pd.DataFrame, metric: str) -> Figure:
     figure, axes = panels(
         [str(model) for model in by_model], "context length (words)", LABELS[metric]
     )
-    for axis, own in zip(axes, by_model.values(), strict=True):
-        scale = ScalarMappable(Normalize(0, own["depth"].max()), colormaps["viridis"])
-        for layer, rows in own.groupby("layer"):
+    for axis, panel_rows in zip(axes, by_model.values(), strict=True):
+        scale = ScalarMappable(Normalize(0, panel_rows["depth"].max()), colormaps["viridis"])
+        for layer, rows in panel_rows.groupby("layer"):
             _curve(
                 axis,
                 rows,
@@ -116,15 +116,19 @@ def context_curves(table: pd.DataFrame, metric: str) -> Figure:
 
 def scenario_curves(effects: dict[str, pd.DataFrame], metric: str, style: Style) -> Figure:
     """A panel per model and axis. `effects` has the result of `scenario_effects` for each axis."""
-    groups = [(str(model), x, own) for x in effects for model, own in effects[x].groupby("model")]
+    groups = [
+        (str(model), x, panel_rows)
+        for x in effects
+        for model, panel_rows in effects[x].groupby("model")
+    ]
     columns = min(effects["layer"]["model"].nunique() * (1 + (len(groups) <= 4)), 5)
     figure, axes = panels(
         [model for model, _, _ in groups], "", f"change in {LABELS[metric]}", columns
     )
-    for axis, (_, x, own) in zip(axes, groups, strict=True):
+    for axis, (_, x, panel_rows) in zip(axes, groups, strict=True):
         axis.set_xlabel("layer" if x == "layer" else "context length (words)")
         axis.axhline(0, color="0.75", linewidth=0.8, label="original text")
-        for condition, rows in own.groupby(CONDITION):
+        for condition, rows in panel_rows.groupby(CONDITION):
             by_x = rows.set_index(x)
             _line(axis, by_x["mean"], by_x["reach"], **style.condition(*condition))
     legend(figure)
@@ -141,11 +145,11 @@ def geometry_traces(
         "layer",
         LABELS[metric],
     )
-    for axis, (key, own) in zip(axes, groups.items(), strict=True):
+    for axis, (key, panel_rows) in zip(axes, groups.items(), strict=True):
         look = style.condition(*key[1:])
-        for _, rows in own.groupby("subject"):
+        for _, rows in panel_rows.groupby("subject"):
             _curve(axis, rows, "layer", color=look["color"], linewidth=0.6, alpha=0.45)
-        _curve(axis, own, "layer", **look)
+        _curve(axis, panel_rows, "layer", **look)
         _curve(
             axis,
             nulls[key],

@@ -62,8 +62,8 @@ def head_maps(heads: pd.DataFrame, unit: str) -> Figure:
     groups = dict(list(heads.groupby(["model", "position"])))
     titles = [f"{model}\nposition {position}" for model, position in groups]
     figure, axes = panels(titles, "layer", "head", 6 if len(groups) > 16 else 4, share_y=False)
-    for axis, own in zip(axes, groups.values(), strict=True):
-        matrix = own.pivot_table("value", "head", "layer")
+    for axis, panel_rows in zip(axes, groups.values(), strict=True):
+        matrix = panel_rows.pivot_table("value", "head", "layer")
         matrix = matrix.reindex(columns=range(matrix.columns.min(), matrix.columns.max() + 1))
         extent = (matrix.columns[0] - 0.5, matrix.columns[-1] + 0.5, 0.5, len(matrix) + 0.5)
         image = axis.imshow(
@@ -78,8 +78,8 @@ def head_maps(heads: pd.DataFrame, unit: str) -> Figure:
 def scenario_maps(effects: pd.DataFrame, metric: str) -> Figure:
     """`effects` is the result of `scenario_effects` by layer and context."""
     groups = {
-        key: own.set_index(["layer", "context"])
-        for key, own in effects.groupby(["model", "punctuation"])
+        key: panel_rows.set_index(["layer", "context"])
+        for key, panel_rows in effects.groupby(["model", "punctuation"])
     }
     colours = _colours(pd.concat([summary["mean"] for summary in groups.values()]))
     titles = [f"{model}\n{scenario}" for model, scenario in groups]

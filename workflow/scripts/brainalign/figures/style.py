@@ -131,10 +131,10 @@ def reference_lines(
         (chance, {"label": "chance", "color": "0.75", "linewidth": 0.8})
     ]
     for model, (label, dashes) in _BASELINES.items():
-        if len(own := table.loc[table["model"] == model, "value"]):
+        if len(scores := table.loc[table["model"] == model, "value"]):
             lines.append(
                 (
-                    own.mean(),
+                    scores.mean(),
                     {"label": label, "color": "0.25", "linewidth": 1.0, "linestyle": dashes},
                 )
             )

@@ -42,13 +42,16 @@ def align(
     each row raised the size that its matrix was divided by.
     """
     product = layers.reshape(len(layers), -1) @ brain.ravel()
-    own, others = null.informative(brain), np.stack([null.informative(one) for one in layers])
-    products = null.products(own, others)
+    brain_part, others = (
+        null.informative(brain),
+        np.stack([null.informative(one) for one in layers]),
+    )
+    products = null.products(brain_part, others)
     excess, rows = products[:, 0], len(block)
     member = csr_array((np.ones(rows), (block, np.arange(rows))))
     weights, blocks, factors = member.sum(axis=1) / rows, [], []
     for layer, other, total in zip(layers, others, excess, strict=True):
-        pairs = member @ (member @ (own * other)).T
+        pairs = member @ (member @ (brain_part * other)).T
         # A pair of different blocks counts for both, and a pair within a block only once.
         influence = 2 * pairs.sum(axis=1) - pairs.diagonal()
         influence -= total * (member @ (scale_influence(brain) + scale_influence(layer)))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from brainalign.aliases import Settings
 from brainalign.results.scores import SubjectScores
-from brainalign.results.tsv import cell, line
+from brainalign.results.tsv import format_row, format_value
 
 _KEYS = ("experiment", "model", "subject", "layer", "position", "punctuation", "context", "seed")
 SCORE_COLUMNS = (*_KEYS, "region", "metric", "value", "simulated")
@@ -24,7 +24,7 @@ def score_lines(
     ending = f"\t{str(experiment['simulated']).lower()}\n"
     for scores in found:
         regions = ["all", *scores.regions]
-        names = [cell(region) for region in regions]
+        names = [format_value(region) for region in regions]
         divisors = [ceilings.get(region, math.nan) for region in regions]
         for unit in (unit for unit in scores.units if (unit != "layer") == heads):
             values = {
@@ -39,7 +39,7 @@ def score_lines(
                     condition["position"],
                     condition["punctuation"],
                 ]
-                start = line(
+                start = format_row(
                     [*keys, context or None, condition["seed"], *([unit, head] if heads else [])]
                 )
                 rows = [
@@ -51,7 +51,7 @@ def score_lines(
                 ]
                 if "r" in values and "brain_score" in experiment["metrics"]:
                     rows += [
-                        f"{start}\t{name}\tbrain_score\t{cell(r / divisor)}{ending}"
+                        f"{start}\t{name}\tbrain_score\t{format_value(r / divisor)}{ending}"
                         for divisor, name, r in zip(
                             divisors, names, values["r"][index], strict=True
                         )

@@ -17,7 +17,7 @@ _NAMES = ("dataset", "experiment", "model", "subject", "region", "punctuation", 
 _OTHER_TEXT = ("first", "second", "text", "source", "revision", "architecture")
 
 
-def cell(value: object) -> str:
+def format_value(value: object) -> str:
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return "NA"
     if isinstance(value, float):
@@ -29,20 +29,20 @@ def cell(value: object) -> str:
     return '"' + text.replace('"', '""') + '"' if '"' in text else text
 
 
-def line(values: Iterable[object]) -> str:
-    return "\t".join(map(cell, values))
+def format_row(values: Iterable[object]) -> str:
+    return "\t".join(map(format_value, values))
 
 
 @contextmanager
 def table_file(path: str, columns: Sequence[str]) -> Iterator[TextIO]:
     with atomic(path) as scratch, open(scratch, "w", encoding="utf-8") as file:
-        file.write(line(columns) + "\n")
+        file.write(format_row(columns) + "\n")
         yield file
 
 
 def write_table(path: str, columns: Sequence[str], rows: Iterable[Settings]) -> None:
     with table_file(path, columns) as file:
-        file.writelines(line(row.get(column) for column in columns) + "\n" for row in rows)
+        file.writelines(format_row(row.get(column) for column in columns) + "\n" for row in rows)
 
 
 def read_table(path: Path) -> pd.DataFrame:

@@ -63,8 +63,8 @@ class Bootstrap:
         blocks = influence.shape[2]
         draws, block_degrees = _draws(blocks, self.resamples, self.seed), max(blocks - 1, 1)
 
-        def over_blocks(own: Array) -> float:
-            resampled = np.square(own.reshape(-1, blocks) @ draws.T).mean()
+        def over_blocks(influences: Array) -> float:
+            resampled = np.square(influences.reshape(-1, blocks) @ draws.T).mean()
             return scores.variance_factor * resampled * blocks / block_degrees
 
         stimuli = variance = over_blocks(influence.mean(axis=(0, 1)))

@@ -1,4 +1,4 @@
-"""MATLAB files, read without squeezing so that one-element cells keep their nesting."""
+"""MATLAB files, read without squeezing so that arrays of one element keep their nesting."""
 
 import zlib
 from collections.abc import Iterator, Sequence
@@ -33,14 +33,14 @@ def read_variables(file: str | IO[bytes], path: str, names: Sequence[str]) -> Se
         raise UserError(f"{path} is not a whole MATLAB v6 or v7 file: {error}") from None
 
 
-def text(cell: Any) -> str:
-    while isinstance(cell, np.ndarray):
-        cell = cell.flat[0] if cell.size else ""
-    return str(cell)
+def text(element: Any) -> str:
+    while isinstance(element, np.ndarray):
+        element = element.flat[0] if element.size else ""
+    return str(element)
 
 
-def texts(cells: Array) -> list[str]:
-    return [text(cell) for cell in cells.ravel()]
+def texts(elements: Array) -> list[str]:
+    return [text(element) for element in elements.ravel()]
 
 
 def integers(values: Array) -> Array:

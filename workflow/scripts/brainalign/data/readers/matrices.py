@@ -17,7 +17,7 @@ class Matrix:
     values: Array
     names: list[str] | None = None
     ids: list[str] | None = None
-    # The first line of empty cells among the rows, which was skipped.
+    # The first line of empty fields among the rows, which was skipped.
     blank_line: int | None = None
 
 
@@ -40,20 +40,20 @@ def read_matrix(path: str) -> Matrix:
         return Matrix(array[:, None] if array.ndim == 1 else array)
     sheet = read_sheet(path, "bytes of text table")
     rows = sheet.rows(_separator(sheet))
-    while rows and not any(cells[-1] for _, cells in rows if len(cells) == len(rows[-1][1])):
-        rows = [(number, cells[: len(rows[-1][1]) - 1]) for number, cells in rows]
+    while rows and not any(fields[-1] for _, fields in rows if len(fields) == len(rows[-1][1])):
+        rows = [(number, fields[: len(rows[-1][1]) - 1]) for number, fields in rows]
     every, (header, rows) = rows, _split_header(path, rows)
     width = len(rows[0][1])
     blank_line = _first_blank(sheet, every, rows, header is not None)
     if header is None:
         return Matrix(to_numbers(rows, path), blank_line=blank_line)
     keys = [column_key(name) for name in header]
-    for i in (i for i in range(1, width) if not keys[i] and any(cells[i] for _, cells in rows)):
+    for i in (i for i in range(1, width) if not keys[i] and any(fields[i] for _, fields in rows)):
         raise UserError(f"{path}: column {i + 1} holds values but has no name.")
     # pandas and R write their row labels first, with no heading.
     labelled = keys[0] in ("", "unnamed:_0")
     id_column = next((i for i, key in enumerate(keys) if key in ID_COLUMNS), None)
-    if id_column is None and labelled and not _counts_rows([cells[0] for _, cells in rows]):
+    if id_column is None and labelled and not _counts_rows([fields[0] for _, fields in rows]):
         raise UserError(
             f"{path}: its first column has no name and does not count the rows in order. If it "
             "names the stimuli, head it 'id'. If not, remove it."
@@ -64,9 +64,9 @@ def read_matrix(path: str) -> Matrix:
     names = [header[i] for i in kept]
     if not names or len(set(names)) < len(names):
         raise UserError(f"{path}: its columns need distinct names, but it has {listing(header)}.")
-    ids = None if id_column is None else [label_key(cells[id_column]) for _, cells in rows]
+    ids = None if id_column is None else [label_key(fields[id_column]) for _, fields in rows]
     if len(kept) < width:
-        rows = [(number, [cells[i] for i in kept]) for number, cells in rows]
+        rows = [(number, [fields[i] for i in kept]) for number, fields in rows]
     # pandas heads unnamed columns 0, 1, 2, which name no regions.
     named = names != [str(i) for i in range(len(names))]
     return Matrix(
@@ -74,8 +74,8 @@ def read_matrix(path: str) -> Matrix:
     )
 
 
-def _counts_rows(cells: list[str]) -> bool:
-    return any(cells == [str(row + first) for row in range(len(cells))] for first in (0, 1))
+def _counts_rows(fields: list[str]) -> bool:
+    return any(fields == [str(row + first) for row in range(len(fields))] for first in (0, 1))
 
 
 def _first_blank(sheet: Sheet, every: list[Row], rows: list[Row], has_header: bool) -> int | None:
@@ -83,7 +83,7 @@ def _first_blank(sheet: Sheet, every: list[Row], rows: list[Row], has_header: bo
     start = every[-len(rows) - 1][0] + 1 if has_header else rows[0][0]
     written = {number for number, _ in sheet.lines}
     skipped = set(range(start, rows[-1][0])) - {number for number, _ in rows}
-    return min(skipped if sheet.cells is not None else skipped & written, default=None)
+    return min(skipped if sheet.fields is not None else skipped & written, default=None)
 
 
 def _separator(sheet: Sheet) -> str:
@@ -112,17 +112,17 @@ def _separator(sheet: Sheet) -> str:
 
 
 def _split_header(path: str, rows: list[Row]) -> tuple[list[str] | None, list[Row]]:
-    width = max((len(cells) for _, cells in rows[len(rows) // 2 :]), default=0)
+    width = max((len(fields) for _, fields in rows[len(rows) // 2 :]), default=0)
 
-    def holds_data(cells: list[str]) -> bool:
-        values = cells[1:] if any(cells[1:]) else cells  # The first cell may be an id.
-        fraction = any(re.fullmatch(r"-?\d*[.,]\d+", cell) for cell in cells)
-        return len(cells) == width and (fraction or all(map(is_number, values)))
+    def holds_data(fields: list[str]) -> bool:
+        values = fields[1:] if any(fields[1:]) else fields  # The first field may be an id.
+        fraction = any(re.fullmatch(r"-?\d*[.,]\d+", field) for field in fields)
+        return len(fields) == width and (fraction or all(map(is_number, values)))
 
     named = [
         index
-        for index, (_, cells) in enumerate(rows[:30])
-        if any(column_key(cell) in ID_COLUMNS for cell in cells)
+        for index, (_, fields) in enumerate(rows[:30])
+        if any(column_key(field) in ID_COLUMNS for field in fields)
     ]
     first = (
         named[0] + 1 if named else next((i for i, (_, c) in enumerate(rows) if holds_data(c)), None)
@@ -140,10 +140,10 @@ def _split_header(path: str, rows: list[Row]) -> tuple[list[str] | None, list[Ro
         header = ["", *header]  # R writes row numbers with no heading.
     if header is not None and (len(header) != width or (width > 1 and not any(header[1:]))):
         header = None  # A title.
-    for number, cells in rows[first:]:
-        if len(cells) != width:
+    for number, fields in rows[first:]:
+        if len(fields) != width:
             raise UserError(
-                f"{path}, line {number}: {len(cells)} cells, where others have {width}."
+                f"{path}, line {number}: {len(fields)} cells, where others have {width}."
             )
     return header, rows[first:]
 
@@ -154,10 +154,10 @@ def _show(row: Row) -> str:
 
 def _numeric_header(rows: list[Row]) -> bool:
     """Rising whole numbers above fractions are labels, such as an atlas's, and no first volume."""
-    cells = rows[0][1]
-    labels = [cell for cell in cells[not cells[0].isdecimal() :] if cell]
-    if not labels or not all(cell.isdecimal() for cell in labels) or len(rows) < 3:
+    fields = rows[0][1]
+    labels = [field for field in fields[not fields[0].isdecimal() :] if field]
+    if not labels or not all(field.isdecimal() for field in labels) or len(rows) < 3:
         return False
-    numbers = [int(cell) for cell in labels]
-    fractions = all(re.search("[.,]", "".join(cells)) for _, cells in rows[1:20])
+    numbers = [int(field) for field in labels]
+    fractions = all(re.search("[.,]", "".join(fields)) for _, fields in rows[1:20])
     return fractions and numbers == sorted(set(numbers)) and (len(numbers) > 1 or numbers == [0])

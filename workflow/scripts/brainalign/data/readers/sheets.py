@@ -1,4 +1,4 @@
-"""Tables as people save them, as rows of text cells."""
+"""Tables as people save them, as rows of text fields."""
 
 import csv
 import re
@@ -27,15 +27,15 @@ class Sheet:
 
     path: str
     lines: list[tuple[int, str]]
-    cells: list[Row] | None = None
+    fields: list[Row] | None = None
 
     def rows(self, separator: str, start: int = 0, stop: int | None = None) -> list[Row]:
-        if self.cells is not None:
-            return self.cells[start:stop]
+        if self.fields is not None:
+            return self.fields[start:stop]
         lines = self.lines[start:stop]
         split = _splitter([line for _, line in lines], separator, self.path)
-        rows = [(number, [cell.strip() for cell in split(line)]) for number, line in lines]
-        return [(number, cells) for number, cells in rows if any(cells)]
+        rows = [(number, [field.strip() for field in split(line)]) for number, line in lines]
+        return [(number, fields) for number, fields in rows if any(fields)]
 
 
 def read_text(path: str) -> str:
@@ -48,8 +48,8 @@ def read_text(path: str) -> str:
 def read_sheet(path: str, limit: str) -> Sheet:
     check_limit(limit, Path(path).stat().st_size, path)
     if path.lower().endswith(".xlsx"):
-        cells = _workbook_rows(path, limit)
-        sheet = Sheet(path, [(number, "\t".join(row)) for number, row in cells], cells)
+        fields = _workbook_rows(path, limit)
+        sheet = Sheet(path, [(number, "\t".join(row)) for number, row in fields], fields)
     else:
         lines = enumerate(read_text(path).split("\n"), 1)
         sheet = Sheet(path, [(number, line) for number, line in lines if line.strip()])
@@ -75,8 +75,8 @@ def _workbook_rows(path: str, limit: str) -> list[Row]:
             for number, row in enumerate(sheet.iter_rows(values_only=True), 1)
         ]
         if rows := [row for row in rows if any(row[1])]:
-            width = max(len(cells) for _, cells in rows)
-            filled[sheet.title] = [(n, cells + [""] * (width - len(cells))) for n, cells in rows]
+            width = max(len(fields) for _, fields in rows)
+            filled[sheet.title] = [(n, fields + [""] * (width - len(fields))) for n, fields in rows]
     workbook.close()
     if len(filled) > 1:
         raise UserError(f"{path} has data on the sheets {', '.join(filled)}. Keep only one.")
@@ -86,9 +86,9 @@ def _workbook_rows(path: str, limit: str) -> list[Row]:
 def _splitter(lines: list[str], separator: str, path: str) -> Callable[[str], list[str]]:
     """Quotation marks are syntax only where a program put them. Otherwise they are text."""
     if separator == " ":
-        return lambda line: [cell.strip('"') for cell in re.findall(rf"{_QUOTED}|\S+", line)]
-    cell = rf'(?: *{_QUOTED} *|[^"{separator}][^{separator}]*|)'
-    well_formed = re.compile(rf"{cell}(?:{separator}{cell})*").fullmatch
+        return lambda line: [field.strip('"') for field in re.findall(rf"{_QUOTED}|\S+", line)]
+    field = rf'(?: *{_QUOTED} *|[^"{separator}][^{separator}]*|)'
+    well_formed = re.compile(rf"{field}(?:{separator}{field})*").fullmatch
     quoting = separator in ",;" or _program_quoted(lines, separator, well_formed)
 
     def split(line: str) -> list[str]:
@@ -110,48 +110,48 @@ def _program_quoted(lines: list[str], separator: str, well_formed: Callable[[str
     """With tabs or one column nothing needs quotes, so look for a sign of a program."""
     if not any('"' in line for line in lines) or not all(map(well_formed, lines)):
         return False
-    cells = [cell for line in lines for cell in line.split(separator)]
-    quoted = [cell for cell in cells if cell.startswith('"')]
-    bare = [cell for cell in cells if not cell.startswith('"')]
-    if any('"' in cell for cell in bare):
+    fields = [field for line in lines for field in line.split(separator)]
+    quoted = [field for field in fields if field.startswith('"')]
+    bare = [field for field in fields if not field.startswith('"')]
+    if any('"' in field for field in bare):
         return False
     header_quoted = '"' in lines[0]
-    doubled = any('""' in cell for cell in quoted)
-    around_commas = all("," in cell or ";" in cell for cell in quoted) and any(
-        all(mark in cell for cell in quoted) and not any(mark in cell for cell in bare)
+    doubled = any('""' in field for field in quoted)
+    around_commas = all("," in field or ";" in field for field in quoted) and any(
+        all(mark in field for field in quoted) and not any(mark in field for field in bare)
         for mark in ",;"
     )
     return header_quoted or doubled or around_commas
 
 
-def is_number(cell: str) -> bool:
+def is_number(field: str) -> bool:
     try:
-        float(cell.replace(",", ".").replace("−", "-"))
+        float(field.replace(",", ".").replace("−", "-"))
     except ValueError:
-        return cell.lower() in _MISSING
+        return field.lower() in _MISSING
     return True
 
 
 def to_numbers(rows: list[Row], where: str) -> Array:
-    """Rows of equal width as floats, with NaN for missing cells and with decimal commas."""
+    """Rows of equal width as floats, with NaN for missing fields and with decimal commas."""
     try:
-        return np.array([cells for _, cells in rows], float)
+        return np.array([fields for _, fields in rows], float)
     except ValueError:
         pass
-    every = [(number, cell) for number, cells in rows for cell in cells]
-    for number, cell in every:
-        if not is_number(cell):
-            raise UserError(f"{where}, line {number}: {cell!r} is not a number.")
-    if commas := [(number, cell) for number, cell in every if "," in cell]:
-        points = any("." in cell for _, cell in every)
-        hundreds = any(re.fullmatch(r"-?\d{3}", cell) for _, cell in every)
-        if points or (hundreds and all(_LIKE_THOUSANDS.fullmatch(cell) for _, cell in commas)):
+    every = [(number, field) for number, fields in rows for field in fields]
+    for number, field in every:
+        if not is_number(field):
+            raise UserError(f"{where}, line {number}: {field!r} is not a number.")
+    if commas := [(number, field) for number, field in every if "," in field]:
+        points = any("." in field for _, field in every)
+        hundreds = any(re.fullmatch(r"-?\d{3}", field) for _, field in every)
+        if points or (hundreds and all(_LIKE_THOUSANDS.fullmatch(field) for _, field in commas)):
             raise UserError(
                 f"{where}, line {commas[0][0]}: the comma in {commas[0][1]!r} could mark decimals "
                 "or thousands. Write all numbers with a decimal point and no other separator."
             )
     values = [
-        "nan" if cell.lower() in _MISSING else cell.replace(",", ".").replace("−", "-")
-        for _, cell in every
+        "nan" if field.lower() in _MISSING else field.replace(",", ".").replace("−", "-")
+        for _, field in every
     ]
     return np.array(values, float).reshape(len(rows), -1)

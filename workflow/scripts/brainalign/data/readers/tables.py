@@ -35,18 +35,18 @@ class Table:
     def texts(self, name: str) -> list[str]:
         if column_key(name) not in self.columns:
             raise UserError(f"{self.path} has no column '{name}'. It has {listing(self.columns)}.")
-        cells = self.columns[column_key(name)]
-        if "" in cells:
-            raise UserError(f"{self.path}, line {self.lines[cells.index('')]}: '{name}' is empty.")
-        return cells
+        fields = self.columns[column_key(name)]
+        if "" in fields:
+            raise UserError(f"{self.path}, line {self.lines[fields.index('')]}: '{name}' is empty.")
+        return fields
 
     def labels(self, name: str) -> list[str]:
-        return [label_key(cell) for cell in self.texts(name)]
+        return [label_key(field) for field in self.texts(name)]
 
     def numbers(self, name: str, allow_missing: bool = False) -> Array:
         known = allow_missing and column_key(name) in self.columns
-        cells = self.columns[column_key(name)] if known else self.texts(name)
-        rows = [(line, [cell]) for line, cell in zip(self.lines, cells, strict=True)]
+        fields = self.columns[column_key(name)] if known else self.texts(name)
+        rows = [(line, [field]) for line, field in zip(self.lines, fields, strict=True)]
         values = to_numbers(rows, f"{self.path}, column '{name}'")[:, 0]
         if not allow_missing and not np.isfinite(values).all():
             line = self.lines[int(np.argmin(np.isfinite(values)))]
@@ -55,8 +55,8 @@ class Table:
 
     def numeric_columns(self) -> dict[str, list[float]]:
         found = {}
-        for name, cells in self.columns.items():
-            if all(map(is_number, cells)):
+        for name, fields in self.columns.items():
+            if all(map(is_number, fields)):
                 try:
                     found[name] = self.numbers(name).tolist()
                 except UserError:
@@ -65,7 +65,7 @@ class Table:
 
     def keep(self, wanted: Sequence[bool]) -> "Table":
         rows = np.flatnonzero(wanted)
-        columns = {name: [cells[row] for row in rows] for name, cells in self.columns.items()}
+        columns = {name: [fields[row] for row in rows] for name, fields in self.columns.items()}
         return Table(self.path, [self.lines[row] for row in rows], columns)
 
 
@@ -80,13 +80,14 @@ def read_table(path: str, key_columns: Sequence[str]) -> Table:
     if twice := sorted({name for name in names if name and names.count(name) > 1}):
         raise UserError(f"{path} has two columns named {listing(twice)}.")
     if all(
-        len(cells) == len(names) + 1 and cells[0] == str(i) for i, (_, cells) in enumerate(rows, 1)
+        len(fields) == len(names) + 1 and fields[0] == str(i)
+        for i, (_, fields) in enumerate(rows, 1)
     ):
         names.insert(0, "")  # R writes row numbers with no heading.
     while not names[-1]:
         names.pop()
     rows = [_fit(path, row, len(names), header) for row in rows]
-    columns = {name: [cells[i] for _, cells in rows] for i, name in enumerate(names) if name}
+    columns = {name: [fields[i] for _, fields in rows] for i, name in enumerate(names) if name}
     return Table(path, [number for number, _ in rows], columns)
 
 
@@ -94,9 +95,9 @@ def _find_header(sheet: Sheet, keys: list[str]) -> tuple[int, str]:
     found = []
     for start in range(min(len(sheet.lines), _TITLE_LINES)):
         for separator in (WHOLE_LINE, "\t", ";", ","):
-            for _, cells in sheet.rows(separator, start, start + 1):
-                if any(column_key(cell) in keys for cell in cells):
-                    found.append((start, separator, sum(map(bool, cells))))
+            for _, fields in sheet.rows(separator, start, start + 1):
+                if any(column_key(field) in keys for field in fields):
+                    found.append((start, separator, sum(map(bool, fields))))
     if not found:
         raise UserError(
             f"{sheet.path} has no header with a column named {' or '.join(keys)}. Its first line "
@@ -109,16 +110,16 @@ def _find_header(sheet: Sheet, keys: list[str]) -> tuple[int, str]:
 
 
 def _fit(path: str, row: Row, width: int, header: list[str]) -> Row:
-    number, cells = row
-    if len(cells) < width and cells and cells[-1].count('"') % 2 and cells[-1].startswith('"'):
+    number, fields = row
+    if len(fields) < width and fields and fields[-1].count('"') % 2 and fields[-1].startswith('"'):
         raise UserError(
             f"{path}, line {number}: a quotation mark opens a cell that does not end on this line."
         )
-    if cells == header:
+    if fields == header:
         raise UserError(f"{path}, line {number}: the header stands here a second time. Remove it.")
-    if any(cells[width:]) or (width == 1 and "\t" in cells[0]):
+    if any(fields[width:]) or (width == 1 and "\t" in fields[0]):
         raise UserError(
             f"{path}, line {number}: more cells than the header's {width}. Text that holds the "
             "separator must stand in quotation marks, on one line."
         )
-    return number, cells[:width] + [""] * (width - len(cells))
+    return number, fields[:width] + [""] * (width - len(fields))
