@@ -2,7 +2,7 @@ PYTHON ?= python3
 CORES ?= 2
 BIN := .venv/bin
 
-.PHONY: setup demo test test-slow test-cluster lint bench bench-steps calibration
+.PHONY: setup demo test test-slow test-cluster lint docs bench bench-steps calibration
 
 setup: .venv/.installed
 
@@ -30,6 +30,9 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/snakefmt --check Snakefile rules
 	$(BIN)/snakemake --lint
+
+docs: setup
+	$(BIN)/python docs/study_keys.py
 
 bench: setup
 	$(BIN)/python benchmarks/run.py --threads $(CORES)

@@ -5,30 +5,54 @@ from snakemake.utils import min_version
 min_version("9.27")
 sys.path.insert(0, str(workflow.current_basedir.join("workflow/scripts")))
 
-from brainalign.layout import COMPLETE, OUTPUTS, PARTIAL, log_pattern, products
-from brainalign.study.wiring import Wiring
 
-# The study is what --configfile names, or else config/config.yaml beside the main Snakefile.
-wiring = Wiring(workflow)
-shell.prefix(wiring.shell_prefix())
+include: "rules/common.smk"
 
 
 report: "workflow/report/workflow.rst"
 
 
-onstart:
-    wiring.start()
-
-
 rule all:
     """Tables, figures and the report."""
+    default_target: True
     input:
-        products("write_report", COMPLETE),
+        summaries(COMPLETE, until="write_report"),
 
 
-include: "rules/targets.smk"
+rule download:
+    """Fetch every model and dataset, so that all later jobs run offline."""
+    input:
+        all_downloads(plan),
+
+
+rule tables:
+    """Scores, leaderboard, contrasts and claims."""
+    input:
+        summaries(COMPLETE, until="compute_statistics"),
+
+
+rule figures:
+    """The tables, and figures and brain maps."""
+    input:
+        summaries(COMPLETE, until="draw_figures"),
+
+
+rule report:
+    """The same as `all`."""
+    input:
+        summaries(COMPLETE, until="write_report"),
+
+
+rule partial:
+    """Tables, figures and a report of the results that are stored. It scores nothing."""
+    input:
+        summaries(PARTIAL, until="write_report"),
+
+
+include: "rules/grid.smk"
 include: "rules/download.smk"
 include: "rules/import.smk"
+include: "rules/splits.smk"
 include: "rules/features.smk"
 include: "rules/score.smk"
-include: "rules/gather.smk"
+include: "rules/summaries.smk"

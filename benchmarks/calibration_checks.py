@@ -4,22 +4,22 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from brainalign.aliases import Settings
-from brainalign.analysis.comparing import Brain
-from brainalign.analysis.designing import unreduced_series
-from brainalign.analysis.rows import VolumeRows, rows_of
+from brainalign.encoding.splits import VolumeSplits
+from brainalign.geometry.comparison import Brain
 from brainalign.geometry.rdm import rdm, rdm_points
+from brainalign.results.experiment import ExperimentInfo
 from brainalign.results.scores import SubjectScores
 from brainalign.stats.bootstrap import Bootstrap
 from brainalign.stats.ceiling_table import estimated_ceiling, keep_ceiling_blocks, share_of_ceiling
 from brainalign.stats.claims import judge_claims
 from brainalign.stats.regression import regression
 from brainalign.stats.terms import Terms
-from brainalign.study import settings as step_settings
-from simulated_studies import Design, Study, as_results
+from brainalign.study.claims import Claim, Selection
+from simulated_studies import Design, Simulation, as_results
 
 LEVEL = 0.05
 # The noise through which each kind of model sees the latent features. `unrelated` sees none.
@@ -45,24 +45,24 @@ def _samples(
     design: Design, found: list[SubjectScores]
 ) -> Iterator[tuple[int, list[SubjectScores]]]:
     """The scores of the subject who is studied alone, and those of the group."""
-    yield 1, [own for own in found if not int(own.subject)]
+    yield 1, [one for one in found if not int(one.subject)]
     if design.subjects > 1:
-        yield design.subjects, [own for own in found if int(own.subject)]
+        yield design.subjects, [one for one in found if int(one.subject)]
 
 
-def _of(model: str, metric: str = "r", **more: object) -> list[Settings]:
-    return [{"model": [model], "metric": metric} | more]
+def _of(model: str, metric: str = "r", **more: Any) -> list[Selection]:
+    return [Selection(model=[model], metric=metric, **more)]
 
 
 def scores(design: Design, seed: int, folder: Path) -> Outcome:
     """Models of two layers, in equally good pairs, and one that is better than the weak pair."""
-    study, outcome = Study(design, seed), Outcome()
+    study, outcome = Simulation(design, seed), Outcome()
     models = [kind + side for kind in ("unrelated", "weak", "strong") for side in _SIDES]
     cells = [(model, "intact", 0, layer) for model in [*models, "better"] for layer in (0, 1)]
     found = study.scores([study.layer(_BLUR[cell[0].split()[0]]) for cell in cells], folder)
     for count, sample in _samples(design, found):
         terms = Terms(as_results(design, sample, cells))
-        for metric in study.experiment["metrics"]:
+        for metric in study.experiment.metrics:
             chance = _BOOTSTRAP(terms.above_chance(_of("unrelated", metric), []))
             outcome.null_p[count, f"{metric}: an unrelated model against chance"] = chance.p
             for kind in ("unrelated", "weak", "strong"):
@@ -73,11 +73,11 @@ def scores(design: Design, seed: int, folder: Path) -> Outcome:
                     better = terms.difference(_of("better", metric), _of(kind, metric))
                     outcome.effect_p[name] = _BOOTSTRAP(better).p
                 if kind != "unrelated":
-                    own = _BOOTSTRAP(terms.difference(_of(kind, metric), []))
+                    found_alone = _BOOTSTRAP(terms.difference(_of(kind, metric), []))
                     outcome.intervals[count, f"{metric}: a {kind} model"] = (
-                        own.effect,
-                        own.low,
-                        own.high,
+                        found_alone.effect,
+                        found_alone.low,
+                        found_alone.high,
                     )
         outcome.wrong_verdict |= {(count, name): wrong for name, wrong in _wrong_verdicts(terms)}
     return outcome
@@ -96,16 +96,16 @@ def _wrong_verdicts(terms: Terms) -> Iterable[tuple[str, bool]]:
     ]
     for expect, first, second, wrong in claims:
         name = f"{expect}: {first}" + f" less {second}" * bool(second)
-        claim = {"name": name, "text": name, "family": name, "expect": expect, "metric": "r"}
-        sides = {"plus": [{"model": [first]}], "minus": [{"model": [second]}] * bool(second)}
-        for row in judge_claims(terms, [claim | sides], _BOOTSTRAP, None):
+        sides = {"plus": [{"model": first}], "minus": [{"model": second}] * bool(second)}
+        claim = Claim.parse({"text": name, "family": name, "expect": expect} | sides)
+        for row in judge_claims(terms, {name: claim}, _BOOTSTRAP, None):
             if "effect" in row:
                 yield f"{name}, {row['confounds']}", row["verdict"] in wrong
 
 
 def seeds(design: Design, seed: int, folder: Path) -> Outcome:
     """Two equal models whose three seeds differ in how good they are."""
-    study, outcome = Study(design, seed), Outcome()
+    study, outcome = Simulation(design, seed), Outcome()
     cells = [("strong" + side, "intact", number, 0) for side in _SIDES for number in range(3)]
     found = study.scores([study.layer(study.rng.uniform(0.5, 1.2)) for _ in cells], folder)
     for count, sample in _samples(design, found):
@@ -117,21 +117,22 @@ def seeds(design: Design, seed: int, folder: Path) -> Outcome:
 
 def pairing(design: Design, seed: int, _: Path) -> Outcome:
     """The tests of one subject's geometry, with features that share only its structure."""
-    study = Study(design, seed)
-    settings = study.settings | step_settings.geometry(study.experiment)
-    rows, layer = rows_of(study.stimuli, study.recordings[0], settings), study.layer(None)
-    if isinstance(rows, VolumeRows):
-        layer = rows.design(unreduced_series(layer, np.ones(len(layer), bool), rows.folds))
-    brain = Brain(study.recordings[0], rows, settings)
+    study = Simulation(design, seed)
+    (recording, splits), layer = study.subjects[0], study.layer(None)
+    if isinstance(splits, VolumeSplits):
+        layer = splits.design(
+            splits.folds.word_places().at_full_width(layer, np.ones(len(layer), bool))
+        )
+    brain = Brain(recording, splits, study.geometry_settings())
     found = brain.cka([layer]) | brain.pairing(
         brain.rdm(), rdm(rdm_points(layer, "centred", 0))[None]
     )
-    return Outcome({(1, name): found[name]["regions"].item() for name in ("cka_p", "gw_pairing_p")})
+    return Outcome({(1, name): found[name].regions.item() for name in ("cka_p", "gw_pairing_p")})
 
 
 def geometry(design: Design, seed: int, folder: Path) -> Outcome:
     """Trends over unrelated layers, and the geometry of two equally good conditions."""
-    study, outcome = Study(design, seed), Outcome()
+    study, outcome = Simulation(design, seed), Outcome()
     cells = [("unrelated", "intact", 0, layer) for layer in range(5)]
     cells += [("strong", position, 0, 0) for position in ("intact", "removed")]
     found = study.scores([study.layer(_BLUR[cell[0]]) for cell in cells], folder)
@@ -142,7 +143,7 @@ def geometry(design: Design, seed: int, folder: Path) -> Outcome:
             if results.has(measure):
                 trend = terms.difference(_of("unrelated", trend=measure), [])
                 outcome.null_p[count, f"trend with {measure}"] = _BOOTSTRAP(trend).p
-                sides = (_of("strong", excess, position=[own]) for own in ("intact", "removed"))
+                sides = (_of("strong", excess, position=[kept]) for kept in ("intact", "removed"))
                 equal = _BOOTSTRAP(terms.difference(*sides))
                 outcome.null_p[count, f"{excess}: two equal conditions"] = equal.p
         for row in regression(results, _BOOTSTRAP):
@@ -152,10 +153,10 @@ def geometry(design: Design, seed: int, folder: Path) -> Outcome:
 
 def ceiling(design: Design, seed: int, folder: Path) -> Outcome:
     """The ceiling's interval and, where one is given, that of a share."""
-    study, outcome = Study(design, seed), Outcome()
+    study, outcome = Simulation(design, seed), Outcome()
     estimates = study.ceilings()
-    (row,) = estimated_ceiling(study.experiment, estimates, _BOOTSTRAP)
-    name = f"ceiling {study.experiment['ceiling']} subjects"
+    (row,) = estimated_ceiling(ExperimentInfo("e", study.experiment), estimates, _BOOTSTRAP)
+    name = f"ceiling {study.experiment.ceiling} subjects"
     truth = study.true_ceiling() if design.repeats > 1 else row["ceiling"]
     outcome.intervals[design.subjects, name] = truth, row["low"], row["high"]
     if np.isfinite(row["divisor"]):
@@ -191,8 +192,10 @@ def rates(outcomes: list[Outcome]) -> dict[str, dict[tuple[int, str], float]]:
 
     return {
         "rejected": {key: below(p, LEVEL) for key, p in every["null_p"].items()},
-        "covered": {key: covered(own) for key, own in every["intervals"].items()},
-        "wrong verdicts": {key: float(np.mean(own)) for key, own in every["wrong_verdict"].items()},
+        "covered": {key: covered(values) for key, values in every["intervals"].items()},
+        "wrong verdicts": {
+            key: float(np.mean(values)) for key, values in every["wrong_verdict"].items()
+        },
         "power": {key: below(p, LEVEL) for key, p in every["effect_p"].items()},
         "calibrated power": {
             key: below(p, float(np.quantile(every["null_p"][key], LEVEL)))

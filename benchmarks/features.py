@@ -7,8 +7,11 @@ from functools import partial
 import numpy as np
 
 from brainalign.arrays import Array
-from brainalign.data.dataset import Stimuli
+from brainalign.data.stimuli import Narrative, Story
 from brainalign.layout import ROOT
+from brainalign.study.experiments import NarrativeExtraction
+from brainalign.study.models import Checkpoint
+from brainalign.study.step_settings import ExtractSettings
 from measure import Case
 
 CONTEXTS = [4, 5, 10, 15, 20, 25, 30, 35, 40]
@@ -32,7 +35,7 @@ def _windows(count: int) -> list[list[str]]:
 def _folder(source: str) -> str:
     from brainalign.features.hub import fetch_model
 
-    return source if source.startswith("/") else fetch_model(source, None, False, True)["folder"]
+    return source if source.startswith("/") else str(fetch_model(source))
 
 
 def _sampled(count: int, scale: int) -> Array:
@@ -47,22 +50,11 @@ def ours(source: str, count: int, scale: int, device: str) -> Callable[[], Array
     from brainalign.features import extraction
 
     folder = _folder(source)
-    stimuli = Stimuli("narrative", _words(count), runs=["1"], run=[0] * count)
-    settings = {
-        **dict.fromkeys(("untrained", "trust_remote_code"), False),
-        "model": source,
-        "source": source,
-        "position": "intact",
-        "punctuation": "original",
-        "precision": "float32",
-        "context": CONTEXTS,
-        "units": ["layer"],
-        "mask_pad": True,
-        "protein_input": "letters",
-        "max_unknown_share": 1,
-        "pooling": dict.fromkeys(("encoder", "decoder"), "last_word"),
-        "scenario": {"pad": [], "unk": [], "remove": [], "remove_other_punctuation": False},
-    }
+    stimuli = Narrative([Story("1", _words(count), [0.0] * count)], tr=2)
+    settings = ExtractSettings(
+        checkpoint=Checkpoint(source=source),
+        extraction=NarrativeExtraction(context=CONTEXTS, max_unknown_share=1),
+    )
     # Neither side is timed while it loads the model.
     network = extraction.load_model(folder, settings)
     extraction.load_model = lambda *_: network  # type: ignore[assignment]

@@ -1,30 +1,30 @@
 """Time each remaining step on a small study and on one ten times the usual size. All simulated."""
 
-import importlib
 import io
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
 import time
 from collections import defaultdict
 from contextlib import redirect_stdout
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from brainalign import store
-from brainalign.aliases import Settings
-from brainalign.features.feature_file import feature_key
-from brainalign.layout import COMPLETE, OUTPUTS
-from brainalign.study.gathering import add_gathering
-from brainalign.study.load import complete
-from brainalign.study.plan import Plan
+from brainalign.features.feature_file import NO_CONTEXT, ArrayName, FeatureFile
+from brainalign.layout import OUTPUTS
+from brainalign.store import Output
+from in_process import LocalRun
 
 SENTENCES, LAYERS = 243, 13
 
 
-def write_study(subjects: int, voxels: int, models: int, **experiment: object) -> Settings:
+def write_study(subjects: int, voxels: int, models: int, **experiment: object) -> dict[str, Any]:
     rng = np.random.default_rng(0)
     rows = [
         f"{'word ' * rng.integers(5, 20)}{row}\t{row * 72 // SENTENCES}" for row in range(SENTENCES)
@@ -41,31 +41,29 @@ def write_study(subjects: int, voxels: int, models: int, **experiment: object) -
     }
 
 
-def add_heads(path: str, fingerprint: str) -> None:
+def add_heads(path: Path) -> None:
     """Make an imported array look like a model with 24 heads in each layer."""
-    with store.Stored(path) as stored:
-        meta, arrays = stored.meta, {"present": stored["present"]}
+    with FeatureFile(path) as stored:
+        info, arrays = stored.info, {"present": stored["present"]}
         for layer in range(LAYERS):
-            states = arrays[feature_key("layer", 0, layer)] = stored[feature_key("layer", 0, layer)]
-            arrays[feature_key("head", 0, layer)] = states[:, 0, :192].reshape(SENTENCES, 24, 8)
-    store.write(path, fingerprint, meta | {"units": ["layer", "head"]}, arrays)
+            name = ArrayName("layer", NO_CONTEXT, layer)
+            states = arrays[str(name)] = stored[str(name)]
+            arrays[str(name._replace(unit="head"))] = states[:, 0, :192].reshape(SENTENCES, 24, 8)
+    store.write(Output(path), replace(info, units=["layer", "head"]), arrays)
 
 
-def seconds_by_step(study: Settings, last: str, heads: bool = False) -> dict[str, float]:
-    """In this process, so without start-up."""
-    plan, seconds = Plan(complete(study)), defaultdict[str, float](float)
-    add_gathering(plan, COMPLETE)
-    for node in list(plan.nodes.values())[
-        : list(plan.nodes).index(plan.of_step(last)[-1].output) + 1
-    ]:
-        node.job.machine["version"] = "benchmark"
-        step = importlib.import_module(f"brainalign.steps.{node.job.step}")
+def seconds_by_step(study: dict[str, Any], last: str, heads: bool = False) -> dict[str, float]:
+    """In this process, so without start-up. Nothing that an earlier call stored is used."""
+    for folder in ("results", "resources"):
+        shutil.rmtree(folder, ignore_errors=True)
+    plan, seconds = LocalRun(study), defaultdict[str, float](float)
+    for job in plan.pending(last):
         start = time.perf_counter()
         with redirect_stdout(io.StringIO()):
-            step.run(node.job)
-        seconds[node.job.step] += time.perf_counter() - start
-        if heads and node.job.step == "import_features":
-            add_heads(node.output, node.job.fingerprint)
+            plan.run(job)
+        seconds[job.step] += time.perf_counter() - start
+        if heads and job.step == "import_features":
+            add_heads(Path(job.path))
     return seconds
 
 
@@ -73,7 +71,7 @@ def measure(subjects: int, voxels: int) -> dict[str, float]:
     def timed(last: str, **experiment: object) -> dict[str, float]:
         return seconds_by_step(write_study(subjects, voxels, 1, **experiment), last)
 
-    plain = timed("ceiling", metrics=["r"])
+    plain = timed("gather_tables", metrics=["r"])
     alone = {"ceiling": "none", "alphas": [1]}
     return {
         "import": plain["import_subject"],
@@ -91,14 +89,14 @@ def gathering(models: int) -> dict[str, float]:
     seconds = seconds_by_step(study, "write_report", heads=True)
     return {
         step: seconds[step]
-        for step in ("gather_tables", "test_effects", "draw_figures", "write_report")
+        for step in ("gather_tables", "compute_statistics", "draw_figures", "write_report")
     }
 
 
 def start_up(step: str) -> float:
     start = time.perf_counter()
     subprocess.run(
-        [sys.executable, "-c", f"import brainalign.steps.{step}, os; os._exit(0)"], check=True
+        [sys.executable, "-c", f"import brainalign.launcher, {step}, os; os._exit(0)"], check=True
     )
     return time.perf_counter() - start
 

@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 
 from brainalign.arrays import Array
 from brainalign.encoding.draws import Draws
-from brainalign.encoding.folds import Split
+from brainalign.encoding.splits import Split
 
 
 def scaled(values: Array, split: Split) -> tuple[Array, Array]:

@@ -9,7 +9,8 @@ import numpy as np
 import peers
 from brainalign.arrays import Array
 from brainalign.encoding.draws import draw_chunks, restrict, spheres
-from brainalign.encoding.folds import Split, contiguous, make_split
+from brainalign.encoding.grouping import contiguous
+from brainalign.encoding.splits import Split, make_split
 from measure import Case
 
 WIDE = [10.0**power for power in range(-9, 10)]
@@ -71,7 +72,7 @@ def our_ridge(problem: Problem, device: str) -> Callable[[], Array]:
         scores = cross_validate(
             designs, [Subject(y) for y in responses], protocol, torch.device(device)
         )
-        return np.stack([own.arrays(["r"])["r"]["map"] for own in scores], axis=1)
+        return np.stack([subject.scores()["r"].map for subject in scores], axis=1)
 
     return work
 

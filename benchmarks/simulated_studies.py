@@ -5,35 +5,52 @@ each subject's own noise. All of these are smooth over time, or alike within a p
 sees the latent features through noise of its own, so two models with equal noise are equally good.
 """
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 from scipy.ndimage import gaussian_filter1d
 
 from brainalign import store
-from brainalign.aliases import Settings
-from brainalign.analysis.ceiling import ceilings
-from brainalign.analysis.comparing import compare_subjects
-from brainalign.analysis.designing import design_series
-from brainalign.analysis.rows import SentenceRows
-from brainalign.analysis.scoring import score_subjects
 from brainalign.arrays import Array, column_correlation
-from brainalign.data.dataset import Recording, Stimuli
-from brainalign.data.recording import from_runs
-from brainalign.features.feature_file import NO_CONTEXT, feature_key
-from brainalign.features.timeline import Timeline, delayed
-from brainalign.results.experiment import Results
-from brainalign.results.scores import Cell, SubjectScores
-from brainalign.results.stacking import Aligner
-from brainalign.study import settings as step_settings
-from brainalign.study.load import complete
+from brainalign.data.recording import Recording, Run
+from brainalign.data.space import Space
+from brainalign.data.stimuli import Narrative, Sentences, Story
+from brainalign.encoding.folds import VolumeFolds, plan_folds
+from brainalign.encoding.scoring import score_subjects
+from brainalign.encoding.splits import split_rows
+from brainalign.features.feature_file import (
+    NO_CONTEXT,
+    ArrayName,
+    FeatureFile,
+    FeatureInfo,
+    ModelInfo,
+)
+from brainalign.features.simulation import haemodynamic_response
+from brainalign.features.volume_series import volume_series
+from brainalign.geometry.comparison import compare_subjects
+from brainalign.results.experiment import ExperimentScores
+from brainalign.results.scores import Cell, MetricScores, SubjectScores, UnitScores
+from brainalign.results.stacking import ScoreStack
+from brainalign.stats.ceiling_between import between_ceilings
+from brainalign.stats.ceiling_within import within_ceilings
+from brainalign.store import Output
+from brainalign.study.experiments import Experiment, Kind, parse_experiment
+from brainalign.study.step_settings import (
+    Condition,
+    DesignSettings,
+    GeometrySettings,
+    Layers,
+    ceiling_settings,
+    geometry_settings,
+    score_settings,
+)
 
 _LATENT, _SHARED, _OWN = 4, 2, 3
-_RESPONSE = {1: 0.4, 2: 1.0, 3: 0.7, 4: 0.2}
 
 
 @dataclass(frozen=True)
@@ -54,55 +71,49 @@ class Design:
     # The share of the targets that respond at all.
     responding: float = 1
     repeats: int = 1
-    options: Settings = field(default_factory=dict, hash=False)
+    # Keys of an experiment, as a study file has them.
+    options: dict[str, Any] = field(default_factory=dict, hash=False)
 
     @cached_property
-    def experiment(self) -> tuple[Settings, Settings]:
-        """The study and its one experiment, with every default filled in."""
-        dataset: Settings = {"stimuli": "-", "responses": "-", "subjects": ["a"]}
-        dataset |= {"kind": "narrative", "tr": 2} if self.runs else {"kind": "sentences"}
-        study = complete(
-            {
-                "models": {"m": "a/b"},
-                "datasets": {"d": dataset},
-                "experiments": {"e": {"dataset": "d"} | self.options},
-            }
-        )
-        return study, study["experiments"]["e"] | {"name": "e", "simulated": True}
+    def experiment(self) -> Experiment:
+        """The experiment, with every default filled in."""
+        kind: Kind = "narrative" if self.runs else "sentences"
+        return parse_experiment("simulation", {"dataset": "d"} | self.options, kind)
 
 
-class Study:
+class Simulation:
     """One draw of stimuli, subjects and noise. The population behind it depends on no seed."""
 
     def __init__(self, design: Design, seed: int) -> None:
         self.design, self.rng = design, np.random.default_rng([seed, design.targets])
         self.stimuli = self._story() if design.runs else self._sentences()
-        self.latent = self.item_noise(_LATENT)
-        study, self.experiment = design.experiment
-        self.settings = step_settings.rows(study, self.experiment) | {"seed": seed, "layers": None}
+        self.latent, self.experiment, self.seed = self.item_noise(_LATENT), design.experiment, seed
+        self.folds = plan_folds(self.stimuli, self.experiment.folding, seed)
+        self._runs = [Run(story, length) for story, length in enumerate(design.runs)]
         self._repeatable: list[Array] = []
-        self.recordings = list(self._recordings())
+        recordings = list(self._recordings())
+        splits = split_rows(self.folds, recordings[0], self.experiment.splitting, seed)
+        self.subjects = [(recording, splits) for recording in recordings]
 
-    def _sentences(self) -> Stimuli:
+    def _sentences(self) -> Sentences:
         count, size = self.design.sentences, self.design.passage
         texts = [
             " ".join(["w" * length for length in self.rng.integers(2, 9, words)] + [str(row)])
             for row, words in enumerate(self.rng.integers(4, 18, count))
         ]
         group = [str(row // size) for row in range(count)] if size else None
-        return Stimuli("sentences", texts, group=group)
+        return Sentences(texts, group=group)
 
-    def _story(self) -> Stimuli:
-        onsets = [np.sort(self.rng.uniform(0, 2 * own, 4 * own)) for own in self.design.runs]
-        run = np.repeat(np.arange(len(onsets)), [len(own) for own in onsets])
-        return Stimuli(
-            "narrative",
-            ["w" * length for length in self.rng.integers(2, 9, len(run))],
-            runs=[str(number) for number in range(len(onsets))],
-            run=run.tolist(),
-            onset=np.concatenate(onsets).tolist(),
-            tr=2.0,
-        )
+    def _story(self) -> Narrative:
+        onsets = [
+            np.sort(self.rng.uniform(0, 2 * volumes, 4 * volumes)) for volumes in self.design.runs
+        ]
+        words = iter("w" * length for length in self.rng.integers(2, 9, sum(map(len, onsets))))
+        stories = [
+            Story(str(number), [next(words) for _ in times], times.tolist())
+            for number, times in enumerate(onsets)
+        ]
+        return Narrative(stories, tr=2.0)
 
     def _structured(self, rows: int, columns: int, smoothing: float) -> Array:
         """Of size 1, and half of it shared with the neighbouring rows."""
@@ -118,15 +129,12 @@ class Study:
         return self._structured(len(self.stimuli.text), columns, 4 if self.design.runs else 2)
 
     def _on_rows(self, values: Array) -> Array:
-        if not (runs := self.design.runs):
+        if not isinstance(self.stimuli, Narrative):
             return values
-        timeline = Timeline(
-            np.array(self.stimuli.run), np.array(self.stimuli.onset), 2, list(_RESPONSE), "mean"
+        return (
+            haemodynamic_response(values, np.ones(len(values), bool), self.stimuli, self._runs)
+            / 1.6
         )
-        run, volume = np.repeat(range(len(runs)), runs), np.concatenate([*map(np.arange, runs)])
-        series = timeline.resample(values, np.ones(len(values), bool))
-        shifted = delayed(series, timeline.sources(run, volume)).reshape(len(run), 4, -1)
-        return np.array(list(_RESPONSE.values())) @ shifted / 1.6
 
     def _recordings(self) -> Iterable[Recording]:
         design, signal = self.design, self._on_rows(self.latent)
@@ -155,17 +163,9 @@ class Study:
                 ]
             )
             repeats = (responds * repeatable + design.noise / 2 * repeats).astype(np.float32)
-            recording = Recording(repeats.mean(axis=0))
             self._repeatable.append(responds * repeatable)
-            if design.runs:
-                parts = np.split(recording.responses, np.cumsum(design.runs)[:-1])
-                runs = dict(zip(self.stimuli.runs, parts, strict=True))
-                recording = from_runs(runs, self.stimuli, dict.fromkeys(runs, "the simulation"))
-            recording.subject, recording.halves = (
-                f"{subject:02}",
-                repeats if len(repeats) == 2 else None,
-            )
-            yield recording
+            halves = repeats if len(repeats) == 2 else None
+            yield Recording(repeats.mean(axis=0), Space(), self._runs, f"{subject:02}", halves)
 
     def layer(self, blur: float | None) -> Array:
         """Features that see the latent ones through noise of this size, or not at all."""
@@ -179,71 +179,72 @@ class Study:
 
     def scores(self, layers: list[Array], folder: Path) -> list[SubjectScores]:
         """Every metric of the experiment, for each subject, with the layers as one model's."""
-        meta = {
-            "model": {"class": "features", "depth": len(layers) - 1, "source": "simulated"},
-            "contexts": [NO_CONTEXT],
-            "units": ["layer"],
-        }
+        info = FeatureInfo(ModelInfo("features", len(layers) - 1, "simulated"))
         arrays = {
-            feature_key("layer", NO_CONTEXT, index): layer[:, None].astype(np.float32)
+            str(ArrayName("layer", NO_CONTEXT, index)): layer[:, None].astype(np.float32)
             for index, layer in enumerate(layers)
         }
-        features = designs = str(folder / "features.h5")
-        store.write(features, "", meta, arrays | {"present": np.ones(len(layers[0]), bool)})
-        common = self.settings | {"condition": {"model": "m"}}
+        features = designs = folder / "features.h5"
+        store.write(Output(features), info, arrays | {"present": np.ones(len(layers[0]), bool)})
         found: list[SubjectScores] = []
-        with store.Stored(features) as stored:
-            if (geometry := step_settings.geometry(self.experiment))["metrics"]:
-                found += compare_subjects(stored, self.stimuli, self.recordings, common | geometry)
-            if self.design.runs:
-                designs, settings = str(folder / "designs.h5"), common | {"components": "none"}
-                store.write(designs, "", meta, dict(design_series(stored, self.stimuli, settings)))
-        with store.Stored(designs) as stored:
-            settings, cpu = common | step_settings.scoring(self.experiment), torch.device("cpu")
-            return [*score_subjects(stored, self.stimuli, self.recordings, settings, cpu), *found]
+        with FeatureFile(features) as stored:
+            if self.experiment.geometry_metrics():
+                found += compare_subjects(stored, self.subjects, self.geometry_settings())
+            if isinstance(self.folds, VolumeFolds):
+                full_width = DesignSettings(components=None, layers=Layers())
+                series = volume_series(stored, self.folds.word_places(), full_width)
+                designs = folder / "designs.h5"
+                store.write(Output(designs), info, {str(name): values for name, values in series})
+        settings = score_settings(self.experiment, Condition("m"), Layers(), self.seed)
+        with FeatureFile(designs) as stored:
+            cpu = torch.device("cpu")
+            return [*score_subjects(stored, self.stimuli, self.subjects, settings, cpu), *found]
+
+    def geometry_settings(self) -> GeometrySettings:
+        return geometry_settings(self.experiment, Condition("m"), Layers(), self.seed)
 
     def true_ceiling(self) -> float:
         """What the repeatable part of the group's responses to sentences scores on the folds."""
-        splits = SentenceRows(self.stimuli, self.settings).splits
+        group = zip(self._repeatable[1:], self.subjects[1:], strict=True)
         scores = [
             column_correlation(repeatable[split.test], recording.responses[split.test])
-            for repeatable, recording in zip(self._repeatable[1:], self.recordings[1:], strict=True)
-            for split in splits
+            for repeatable, (recording, splits) in group
+            for split in splits.by_fold
         ]
         return float(np.mean(scores))
 
     def ceilings(self) -> list[SubjectScores]:
         """Of each subject in the group, by the experiment's method."""
-        settings = self.settings | step_settings.ceiling(self.experiment)
-        return list(
-            ceilings(self.stimuli, lambda: self.recordings[1:], settings, torch.device("cpu"))
-        )
+        group = self.subjects[1:]
+        settings = ceiling_settings(self.experiment, len(group))
+        assert settings is not None
+        if settings.method == "within":
+            return list(within_ceilings(group, settings.targets))
+        return list(between_ceilings(lambda: group, settings))
 
 
 def as_results(
-    design: Design, scores: list[SubjectScores], cells: list[tuple[str, str, int, int]]
-) -> Results:
+    design: Design, scores: list[SubjectScores], cells: Sequence[tuple[str, Any, int, int]]
+) -> ExperimentScores:
     """`cells` names each scored layer: its model, position, seed and layer."""
-    aligner, results = Aligner(), Results(design.experiment[1])
-    for own in scores:
-        for condition in dict.fromkeys(cell[1:3] for cell in cells):
-            rows = [row for row, cell in enumerate(cells) if cell[1:3] == condition]
-            part = SubjectScores(own.subject, own.targets, own.regions, own.folds)
-            part.cells["layer"] = [
-                Cell(cells[row][0], cells[row][3], 0, NO_CONTEXT) for row in rows
-            ]
-            part.units["layer"] = {
-                metric: {
-                    name: array if name in ("block_ids", "block_folds", "weights") else array[rows]
-                    for name, array in arrays.items()
-                    if name not in ("map", "model_rdms", "brain_rdm")
-                }
-                for metric, arrays in own.units["layer"].items()
+    stack, results = ScoreStack(), ExperimentScores("e", design.experiment, simulated=True)
+    for subject in scores:
+        for position, seed in dict.fromkeys(cell[1:3] for cell in cells):
+            rows = [row for row, cell in enumerate(cells) if cell[1:3] == (position, seed)]
+            named = [Cell(cells[row][0], cells[row][3], 0, NO_CONTEXT) for row in rows]
+            metrics = {
+                name: _of_rows(found, rows)
+                for name, found in subject.units["layer"].metrics.items()
             }
-            position, seed = condition
-            aligner.add({"position": position, "punctuation": "original", "seed": seed}, part)
-    aligner.fill(results)
-    results.models = {
-        cell[0]: {"class": "decoder", "depth": cell[3], "source": cell[0]} for cell in cells
-    }
+            part = replace(subject, units={"layer": UnitScores(named, metrics)})
+            stack.add(Condition("m", position, seed=seed), part)
+    stack.fill(results)
+    results.models = {cell[0]: ModelInfo("decoder", cell[3], cell[0]) for cell in cells}
     return results
+
+
+def _of_rows(scores: MetricScores, rows: list[int]) -> MetricScores:
+    by_cell = ("regions", "blocks", "variance_factor", "inner", "training")
+    return replace(
+        scores, **{name: a[rows] for name, a in scores.arrays().items() if name in by_cell}
+    )

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Callable
+from contextlib import chdir
 from functools import partial
 from pathlib import Path
 
@@ -12,11 +13,14 @@ import numpy as np
 import pandas as pd
 
 import peers
-from brainalign.aliases import Settings
-from brainalign.analysis.rows import VolumeRows
 from brainalign.arrays import Array
-from brainalign.data.dataset import Recording, Stimuli
+from brainalign.encoding.draws import draws_by_fold
+from brainalign.encoding.folds import VolumeFolds, load_folds
+from brainalign.encoding.splits import load_subjects
 from brainalign.layout import SNAKEFILE
+from brainalign.study.step_settings import ScoreSettings
+from brainalign.study.yaml_files import read_yaml
+from in_process import LocalRun
 from measure import Case
 from scoring import WIDE, brain_neighbours
 
@@ -104,17 +108,18 @@ def script(folder: Path, backend: str) -> Callable[[], Array]:
     for every two subjects, since they could share it."""
     from sklearn.decomposition import PCA
 
-    stimuli = Stimuli.load(str(folder / "resources/datasets/d/stimuli.h5"))
-    recording = Recording.load(str(folder / "resources/datasets/d/subjects/a.h5"))
-    settings: Settings = json.loads(
-        next((folder / "logs/score/e/m").glob("**/sub-a*.job.json")).read_text()
-    )["settings"]
-    rows, features = (
-        VolumeRows(stimuli, recording, settings),
-        np.load(folder / "features.npy", mmap_mode="r")[0].copy(),
-    )
-    responses, draws = rows.responses(recording.responses), rows.draws()
-    prepared = [peers.scaled(responses, split) for split in rows.splits]
+    study = read_yaml(folder / "study.yaml")
+    with chdir(folder):
+        job = LocalRun(study).of_step("score")[0]
+        paths = {name: [Path(source.path) for source in jobs] for name, jobs in job.inputs.items()}
+        folds = load_folds(paths["folds"][0])
+        recording, splits = next(load_subjects(paths["recordings"], paths["splits"], folds))
+    settings, features = job.settings, np.load(folder / "features.npy", mmap_mode="r")[0].copy()
+    assert isinstance(folds, VolumeFolds) and isinstance(settings, ScoreSettings)
+    assert settings.searchlight and recording.subject == "a"
+    responses = splits.responses(recording.responses)
+    draws = draws_by_fold(splits, settings.searchlight, settings.seed)
+    prepared = [peers.scaled(responses, split) for split in splits.by_fold]
     neighbours, present = (
         peers.neighbour_matrix(np.load(folder / "neighbours.npy")),
         np.ones(len(features), bool),
@@ -123,7 +128,7 @@ def script(folder: Path, backend: str) -> Callable[[], Array]:
     def components(fold: int) -> Array:
         return (
             PCA(10, svd_solver="covariance_eigh")
-            .fit(features[rows.folds.word_run != fold])
+            .fit(features[folds.story_of_word != fold])
             .transform(features)
         )
 
@@ -131,10 +136,10 @@ def script(folder: Path, backend: str) -> Callable[[], Array]:
 
     def work() -> Array:
         scores = []
-        for split, (y, y_test) in zip(rows.splits, prepared, strict=True):
+        for split, (y, y_test) in zip(splits.by_fold, prepared, strict=True):
             reduced = shared[split.fold] if split.fold in shared else components(split.fold)
             x, x_test = peers.scaled(
-                rows.design(rows.folds.timeline.resample(reduced, present)), split
+                splits.design(folds.timeline.resample(reduced, present)), split
             )
             predicted = peers.predict(backend, x, y, x_test, WIDE, True, split)
             accuracy = peers.searchlight(predicted, y_test, draws[split.fold][0], neighbours)

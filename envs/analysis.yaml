@@ -11,5 +11,8 @@ dependencies:
   - numpy=2.5
   - pandas=3.0
   - pot=0.9.6
+  - pydantic=2
+  - pyyaml=6
   - scipy=1.18
   - tqdm=4
+  - xarray=2026

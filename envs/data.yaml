@@ -1,4 +1,4 @@
-# Downloads, readers and designs.
+# Downloads, readers, splits and designs.
 channels:
   - conda-forge
 dependencies:
@@ -11,5 +11,7 @@ dependencies:
   - openpyxl=3.1
   - pooch=1.9
   - praatio=6.2
+  - pydantic=2
+  - pyyaml=6
   - scipy=1.18
   - tqdm=4

@@ -7,7 +7,9 @@ dependencies:
   - numba=0.68
   - numpy=2.5
   - protobuf
+  - pydantic=2
   - pytorch=2.13
+  - pyyaml=6
   - scipy=1.18
   - sentencepiece=0.2
   - tqdm=4

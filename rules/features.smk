@@ -1,37 +1,87 @@
 rule extract:
-    """Run the stimuli through one model in one condition."""
+    """Run the stimuli through one text model in one condition. `files` are a local model's."""
     input:
-        wiring.inputs("extract"),
+        files=jobs.extract.user_files,
+        downloads=jobs.extract.input("downloads"),
+        stimuli=jobs.extract.input("stimuli"),
+        checked=jobs.extract.checked,
     output:
-        OUTPUTS["extract"],
+        features=OUTPUTS["extract"],
     log:
         log_pattern("extract"),
     conda:
         "../envs/torch.yaml"
     threads: 4
     resources:
-        **wiring.resources("extract"),
-        gpu=1,
+        **gpu_resources(state),
+        mem_mb=jobs.extract.mem_mb,
+        runtime=jobs.extract.runtime,
     params:
-        fingerprint=wiring.fingerprint("extract"),
+        checkpoint=jobs.extract.setting("checkpoint"),
+        extraction=jobs.extract.setting("extraction"),
+        position=jobs.extract.setting("position"),
+        punctuation=jobs.extract.setting("punctuation"),
+        scenario=jobs.extract.setting("scenario"),
+        weight_seed=jobs.extract.setting("weight_seed"),
+        shuffle_seed=jobs.extract.setting("shuffle_seed"),
+        machine=machine,
+        launch=jobs.extract.launch,
     shell:
-        "run_step {log:q} {params.fingerprint} {threads}"
+        "{params.launch} extract.py --log {log:q}"
+        " --downloads {input.downloads:q} --stimuli {input.stimuli:q}"
+        " --checkpoint {params.checkpoint:q} --extraction {params.extraction:q}"
+        " --position {params.position:q} --punctuation {params.punctuation:q}"
+        " --scenario {params.scenario:q} --weight-seed {params.weight_seed:q}"
+        " --shuffle-seed {params.shuffle_seed:q} --machine {params.machine:q}"
+        " --output {output.features:q}"
+
+
+rule import_features:
+    """Read and check a user's own feature array."""
+    input:
+        files=jobs.import_features.user_files,
+        stimuli=jobs.import_features.input("stimuli"),
+    output:
+        features=OUTPUTS["import_features"],
+    log:
+        log_pattern("import_features"),
+    localrule: True
+    conda:
+        "../envs/data.yaml"
+    resources:
+        mem_mb=jobs.import_features.mem_mb,
+        runtime=jobs.import_features.runtime,
+    params:
+        path=jobs.import_features.setting("path"),
+        launch=jobs.import_features.launch,
+    shell:
+        "{params.launch} import_features.py --log {log:q}"
+        " --stimuli {input.stimuli:q}"
+        " --path {params.path:q}"
+        " --output {output.features:q}"
 
 
 rule design:
-    """Reduce a narrative's word features and resample them to volumes."""
+    """Resample a narrative's word features to volumes, after any reduction by PCA."""
     input:
-        wiring.inputs("design"),
+        features=jobs.design.input("features"),
+        folds=jobs.design.input("folds"),
     output:
-        OUTPUTS["design"],
+        design=OUTPUTS["design"],
     log:
         log_pattern("design"),
     conda:
         "../envs/data.yaml"
-    threads: wiring.threads("design")
+    threads: jobs.design.threads
     resources:
-        **wiring.resources("design"),
+        mem_mb=jobs.design.mem_mb,
+        runtime=jobs.design.runtime,
     params:
-        fingerprint=wiring.fingerprint("design"),
+        components=jobs.design.setting("components"),
+        layers=jobs.design.setting("layers"),
+        launch=jobs.design.launch,
     shell:
-        "run_step {log:q} {params.fingerprint} {threads}"
+        "{params.launch} design.py --log {log:q}"
+        " --features {input.features:q} --folds {input.folds:q}"
+        " --components {params.components:q} --layers {params.layers:q}"
+        " --output {output.design:q}"

@@ -1,104 +1,77 @@
-# These come first, so that a mistake in the data shows before any model loads.
 rule import_stimuli:
-    """Read and check the stimuli."""
+    """Read and check the stimuli. `source` names the reader, its files and its options."""
     input:
-        wiring.inputs("import_stimuli"),
+        files=jobs.import_stimuli.user_files,
+        downloads=jobs.import_stimuli.input("downloads"),
     output:
-        OUTPUTS["import_stimuli"],
+        stimuli=OUTPUTS["import_stimuli"],
     log:
         log_pattern("import_stimuli"),
-    priority: 2
     localrule: True
     conda:
         "../envs/data.yaml"
-    threads: 1
     resources:
-        **wiring.resources("import_stimuli"),
+        mem_mb=jobs.import_stimuli.mem_mb,
+        runtime=jobs.import_stimuli.runtime,
     params:
-        fingerprint=wiring.fingerprint("import_stimuli"),
+        source=jobs.import_stimuli.setting("source"),
+        launch=jobs.import_stimuli.launch,
     shell:
-        "run_step {log:q} {params.fingerprint} {threads}"
+        "{params.launch} import_stimuli.py --log {log:q}"
+        " --downloads {input.downloads:q}"
+        " --source {params.source:q}"
+        " --output {output.stimuli:q}"
 
 
 rule import_subject:
     """Read and check one subject's responses."""
     input:
-        wiring.inputs("import_subject"),
+        files=jobs.import_subject.user_files,
+        downloads=jobs.import_subject.input("downloads"),
+        stimuli=jobs.import_subject.input("stimuli"),
     output:
-        OUTPUTS["import_subject"],
+        recording=OUTPUTS["import_subject"],
     log:
         log_pattern("import_subject"),
-    priority: 2
     group:
         "import"
     conda:
         "../envs/data.yaml"
-    threads: 1
     resources:
-        **wiring.resources("import_subject"),
+        mem_mb=jobs.import_subject.mem_mb,
+        runtime=jobs.import_subject.runtime,
     params:
-        fingerprint=wiring.fingerprint("import_subject"),
+        source=jobs.import_subject.setting("source"),
+        launch=jobs.import_subject.launch,
     shell:
-        "run_step {log:q} {params.fingerprint} {threads}"
-
-
-rule import_features:
-    """Read and check a user's own feature array."""
-    input:
-        wiring.inputs("import_features"),
-    output:
-        OUTPUTS["import_features"],
-    log:
-        log_pattern("import_features"),
-    priority: 2
-    localrule: True
-    conda:
-        "../envs/data.yaml"
-    threads: 1
-    resources:
-        **wiring.resources("import_features"),
-    params:
-        fingerprint=wiring.fingerprint("import_features"),
-    shell:
-        "run_step {log:q} {params.fingerprint} {threads}"
-
-
-rule plan_folds:
-    """Check an experiment's folds and write them down."""
-    input:
-        wiring.inputs("plan_folds"),
-    output:
-        OUTPUTS["plan_folds"],
-    log:
-        log_pattern("plan_folds"),
-    priority: 2
-    localrule: True
-    conda:
-        "../envs/data.yaml"
-    threads: 1
-    resources:
-        **wiring.resources("plan_folds"),
-    params:
-        fingerprint=wiring.fingerprint("plan_folds"),
-    shell:
-        "run_step {log:q} {params.fingerprint} {threads}"
+        "{params.launch} import_subject.py --log {log:q}"
+        " --downloads {input.downloads:q} --stimuli {input.stimuli:q}"
+        " --source {params.source:q}"
+        " --output {output.recording:q}"
 
 
 rule simulate_subject:
     """Simulate one subject from a model's layer."""
     input:
-        wiring.inputs("simulate_subject"),
+        stimuli=jobs.simulate_subject.input("stimuli"),
+        features=jobs.simulate_subject.input("features"),
     output:
-        OUTPUTS["simulate_subject"],
+        recording=OUTPUTS["simulate_subject"],
     log:
         log_pattern("simulate_subject"),
     localrule: True
     conda:
         "../envs/data.yaml"
-    threads: 1
     resources:
-        **wiring.resources("simulate_subject"),
+        mem_mb=jobs.simulate_subject.mem_mb,
+        runtime=jobs.simulate_subject.runtime,
     params:
-        fingerprint=wiring.fingerprint("simulate_subject"),
+        planted=jobs.simulate_subject.setting("planted"),
+        subject=jobs.simulate_subject.setting("subject"),
+        seed=jobs.simulate_subject.setting("seed"),
+        launch=jobs.simulate_subject.launch,
     shell:
-        "run_step {log:q} {params.fingerprint} {threads}"
+        "{params.launch} simulate_subject.py --log {log:q}"
+        " --stimuli {input.stimuli:q} --features {input.features:q}"
+        " --planted {params.planted:q} --subject {params.subject:q} --seed {params.seed:q}"
+        " --output {output.recording:q}"

@@ -1,56 +1,102 @@
 rule score:
-    """Fit and score the encoding models of one part of the grid."""
+    """Fit and score one part of the grid. A narrative's `features` are its design, and the
+    baselines have none."""
     input:
-        wiring.inputs("score"),
+        features=jobs.score.input("features"),
+        stimuli=jobs.score.input("stimuli"),
+        folds=jobs.score.input("folds"),
+        recordings=jobs.score.input("recordings"),
+        splits=jobs.score.input("splits"),
     output:
-        OUTPUTS["score"],
+        scores=OUTPUTS["score"],
     log:
         log_pattern("score"),
     conda:
         "../envs/torch.yaml"
-    threads: wiring.threads("score")
+    threads: jobs.score.threads
     resources:
-        **wiring.resources("score"),
-        gpu=1,
+        **gpu_resources(state),
+        mem_mb=jobs.score.mem_mb,
+        runtime=jobs.score.runtime,
     params:
-        fingerprint=wiring.fingerprint("score"),
+        condition=jobs.score.setting("condition"),
+        layers=jobs.score.setting("layers"),
+        metrics=jobs.score.setting("metrics"),
+        ridge=jobs.score.setting("ridge"),
+        targets=jobs.score.setting("targets"),
+        confounding=jobs.score.setting("confounding"),
+        response_pca=jobs.score.setting("response_pca"),
+        searchlight=jobs.score.setting("searchlight"),
+        seed=jobs.score.setting("seed"),
+        machine=machine,
+        launch=jobs.score.launch,
     shell:
-        "run_step {log:q} {params.fingerprint} {threads}"
+        "{params.launch} score.py --log {log:q}"
+        " --features {input.features:q} --stimuli {input.stimuli:q} --folds {input.folds:q}"
+        " --recordings {input.recordings:q} --splits {input.splits:q}"
+        " --condition {params.condition:q} --layers {params.layers:q} --metrics {params.metrics:q}"
+        " --ridge {params.ridge:q} --targets {params.targets:q}"
+        " --confounding {params.confounding:q} --response-pca {params.response_pca:q}"
+        " --searchlight {params.searchlight:q} --seed {params.seed:q} --machine {params.machine:q}"
+        " --output {output.scores:q}"
+
+
+rule geometry:
+    """Compare a model's layers with the responses by CKA and Gromov-Wasserstein."""
+    input:
+        features=jobs.geometry.input("features"),
+        folds=jobs.geometry.input("folds"),
+        recordings=jobs.geometry.input("recordings"),
+        splits=jobs.geometry.input("splits"),
+    output:
+        scores=OUTPUTS["geometry"],
+    log:
+        log_pattern("geometry"),
+    conda:
+        "../envs/analysis.yaml"
+    resources:
+        mem_mb=jobs.geometry.mem_mb,
+        runtime=jobs.geometry.runtime,
+    params:
+        condition=jobs.geometry.setting("condition"),
+        layers=jobs.geometry.setting("layers"),
+        metrics=jobs.geometry.setting("metrics"),
+        targets=jobs.geometry.setting("targets"),
+        geometry=jobs.geometry.setting("geometry"),
+        seed=jobs.geometry.setting("seed"),
+        launch=jobs.geometry.launch,
+    shell:
+        "{params.launch} geometry.py --log {log:q}"
+        " --features {input.features:q} --folds {input.folds:q} --recordings {input.recordings:q}"
+        " --splits {input.splits:q}"
+        " --condition {params.condition:q} --layers {params.layers:q} --metrics {params.metrics:q}"
+        " --targets {params.targets:q} --geometry {params.geometry:q} --seed {params.seed:q}"
+        " --output {output.scores:q}"
 
 
 rule ceiling:
     """Estimate an experiment's noise ceiling."""
     input:
-        wiring.inputs("ceiling"),
+        folds=jobs.ceiling.input("folds"),
+        recordings=jobs.ceiling.input("recordings"),
+        splits=jobs.ceiling.input("splits"),
     output:
-        OUTPUTS["ceiling"],
+        scores=OUTPUTS["ceiling"],
     log:
         log_pattern("ceiling"),
     conda:
         "../envs/torch.yaml"
-    threads: wiring.threads("ceiling")
+    threads: jobs.ceiling.threads
     resources:
-        **wiring.resources("ceiling"),
+        mem_mb=jobs.ceiling.mem_mb,
+        runtime=jobs.ceiling.runtime,
     params:
-        fingerprint=wiring.fingerprint("ceiling"),
+        method=jobs.ceiling.setting("method"),
+        ridge=jobs.ceiling.setting("ridge"),
+        targets=jobs.ceiling.setting("targets"),
+        launch=jobs.ceiling.launch,
     shell:
-        "run_step {log:q} {params.fingerprint} {threads}"
-
-
-rule geometry:
-    """Compare representations by CKA and Gromov-Wasserstein."""
-    input:
-        wiring.inputs("geometry"),
-    output:
-        OUTPUTS["geometry"],
-    log:
-        log_pattern("geometry"),
-    conda:
-        "../envs/analysis.yaml"
-    threads: 1
-    resources:
-        **wiring.resources("geometry"),
-    params:
-        fingerprint=wiring.fingerprint("geometry"),
-    shell:
-        "run_step {log:q} {params.fingerprint} {threads}"
+        "{params.launch} ceiling.py --log {log:q}"
+        " --folds {input.folds:q} --recordings {input.recordings:q} --splits {input.splits:q}"
+        " --method {params.method:q} --ridge {params.ridge:q} --targets {params.targets:q}"
+        " --output {output.scores:q}"

@@ -1,4 +1,6 @@
+import copy
 import os
+import shutil
 from functools import cache
 from pathlib import Path
 
@@ -39,3 +41,28 @@ def real_data():
     if not folder or not Path(folder).is_dir():
         pytest.skip("BRAINALIGN_TEST_DATA does not name the folder of real recordings")
     return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def finished_once(tmp_path_factory, tiny):
+    import numpy as np
+
+    from support.studies import planted, sentences, snakemake, study_of
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder := tmp_path_factory.mktemp("finished"))
+        shutil.copytree(tiny("gpt2"), "tiny model")
+        rng = np.random.default_rng(0)
+        features = rng.standard_normal((40, 3))
+        models = {"own": features, "tiny": "tiny model"}
+        study = study_of(sentences(40), planted(rng, features), models, baselines=False)
+        study["datasets"]["d"]["subjects"] = ["a", "b"]
+        snakemake(study, "tables")
+    return folder, study
+
+
+@pytest.fixture
+def finished(finished_once, here):
+    """A small study that Snakemake has run to its tables, in the working folder."""
+    shutil.copytree(finished_once[0], here, dirs_exist_ok=True)
+    return copy.deepcopy(finished_once[1])

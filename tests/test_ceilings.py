@@ -63,7 +63,7 @@ def perfect_model(seed, loadings, subjects="a", stimuli=120, repeats=2, **datase
     }
     options = {"ceiling": "within", "metrics": ["r", "brain_score"], "baselines": False}
     study = study_of(sentences(stimuli) | dataset, responses, {"m": feature}, split=[], **options)
-    run(study, "test_effects")
+    run(study, "compute_statistics")
     truth = np.mean(np.abs(loadings) / np.sqrt(loadings**2 + 1 / repeats))
     return table("leaderboard").iloc[0], table("ceilings"), truth
 

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.interpolate import CubicSpline
 
-from brainalign.analysis.confounds import Confounds
 from brainalign.errors import UserError
+from brainalign.features.confounds import Confounds
 from brainalign.features.splines import natural_spline
 from brainalign.features.word_count import word_count
 from support import oracles
@@ -113,7 +113,7 @@ def test_the_smallest_folds_run_with_the_default_confounds(here, kind):
         dataset, words = narrative((21,) * 5)
         features = rng.standard_normal((len(words), 1))
         y = oracles.delayed_volumes(features, words, (21,) * 5, np.mean)[:, 1:2]
-    run(study_of(dataset, {"a": y}, {"m": features}), "test_effects")
+    run(study_of(dataset, {"a": y}, {"m": features}), "compute_statistics")
     assert means("model == 'm'", "metric").min() > 0.9
 
 
@@ -127,14 +127,14 @@ def test_added_confounds_may_take_a_third_of_the_smallest_fold(here):
     assert means("metric == 'r_partial'")["m"] > 0.4
     study["experiments"]["e"]["confounds"] = list(columns)
     with pytest.raises(UserError, match=r"9 columns.* a third of the 24 rows.*`controls`"):
-        run(study, "plan_folds")
+        run(study)
 
 
 def test_a_narratives_added_confounds_count_with_their_delays(here):
     dataset, words = narrative((30, 60))
-    arrays = {"a": np.zeros(1)}, {"m": np.zeros((len(words), 1))}
+    arrays = {"a": np.random.default_rng(0).random((90, 1))}, {"m": np.zeros((len(words), 1))}
     with pytest.raises(UserError, match="8 columns with their delays"):
-        run(study_of(dataset, *arrays, confounds=["pauses", "sentence_ends"]), "plan_folds")
+        run(study_of(dataset, *arrays, confounds=["pauses", "sentence_ends"]))
 
 
 def test_a_long_test_run_does_not_use_up_a_short_training_run(here):

@@ -6,16 +6,18 @@ import re
 import subprocess
 import sys
 from pathlib import Path
+from typing import Literal, get_args, get_origin
 
 import pytest
 import yaml
 
-from brainalign.layout import OUTPUTS, ROOT
+import study_keys
+from brainalign.layout import ROOT
 from brainalign.results import quality, score_rows
 from brainalign.stats import ceiling_table as ceilings
 from brainalign.stats import claims, contrasts, leaderboard, regression
-from brainalign.study.load import load_study
-from brainalign.study.schema import study_schema
+from brainalign.study.study import parse_study
+from brainalign.study.yaml_files import merged, read_yaml
 from support.studies import table
 
 PAGES = [
@@ -34,25 +36,34 @@ def blocks(page, language):
 def test_every_study_shown_is_valid(here, text):
     Path("shown.yaml").write_text(text)
     whole = {"models", "experiments"} <= set(yaml.safe_load(text))
-    study = load_study([ROOT / "config/config.yaml"] * (not whole) + ["shown.yaml"])
-    assert all(set(entries) <= set(study[key]) for key, entries in yaml.safe_load(text).items())
+    shown = read_yaml("shown.yaml")
+    study = parse_study(shown if whole else merged([read_yaml(ROOT / "config/config.yaml"), shown]))
+    assert all(set(entries) <= set(dict(getattr(study, key))) for key, entries in shown.items())
 
 
-def schema_words(schema):
-    for key, sub in schema.get("properties", {}).items():
-        yield key
-        yield from schema_words(sub)
-    yield from map(str, schema.get("enum", []))
-    for key in ("items", "additionalProperties"):
-        if schema.get(key):
-            yield from schema_words(schema[key])
+def choices(annotation):
+    if get_origin(annotation) is Literal:
+        yield from map(str, get_args(annotation))
+    else:
+        for part in get_args(annotation):
+            yield from choices(part)
 
 
-def test_every_key_column_and_rule_is_documented():
+def test_the_tables_of_keys_are_those_of_the_declarations():
+    assert study_keys.PAGE.read_text() == study_keys.generated_page(), "run `make docs`"
+    for name, classes in study_keys.tables().items():
+        assert f"<!-- keys of {name} -->" in study_keys.PAGE.read_text()
+        for kind in classes.values():
+            for key, declared in study_keys.declared_keys(kind):
+                assert all(
+                    f"`{word}`" in declared.description for word in choices(declared.annotation)
+                ), key
+
+
+def test_every_column_and_rule_is_documented():
     def words(page):
         return set(re.findall(r"\w+", (ROOT / page).read_text()))
 
-    assert set(schema_words(study_schema())) - words("config/README.md") == set()
     tables = [
         module.COLUMNS for module in (ceilings, claims, contrasts, leaderboard, regression, quality)
     ]
@@ -62,7 +73,8 @@ def test_every_key_column_and_rule_is_documented():
         for name in names
     }
     assert columns - words("docs/outputs.md") == set()
-    assert set(OUTPUTS) - words("docs/architecture.md") == {"grid"}
+    rules = "".join(path.read_text() for path in ROOT.glob("rules/*.smk"))
+    assert set(re.findall(r"^rule (\w+):", rules, re.M)) - words("docs/architecture.md") == set()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
@@ -80,16 +92,30 @@ def test_imports_run_one_way():
     )
     package = ROOT / "workflow/scripts/brainalign"
     assert set(order) == {path.parent.name for path in package.glob("*/__init__.py")}
-    # The package's own __init__.py is the public API, which stands above everything else.
-    for path in set(package.glob("**/*.py")) - {package / "__init__.py"}:
-        later = order[order.index(path.parent.name) + 1 :] if path.parent != package else order
+    # These three are entry points, and stand above everything else.
+    entries = {package / name for name in ("__init__.py", "cli.py", "launcher.py")}
+    for path in set(package.glob("**/*.py")) - entries:
+        folder = path.relative_to(package).parts[0]
+        later = order[order.index(folder) + 1 :] if folder in order else order
         for node in ast.walk(ast.parse(path.read_text())):
             if isinstance(node, ast.ImportFrom):
+                imported = [f"{node.module}.{alias.name}.".split(".")[:2] for alias in node.names]
                 assert not node.level and not any(
-                    node.module.startswith(f"brainalign.{name}") for name in later
+                    ["brainalign", name] in imported for name in later
                 ), path
             elif isinstance(node, ast.Import):
                 assert not any(alias.name.startswith("brainalign") for alias in node.names), path
+
+
+def test_planning_a_study_imports_no_heavy_library(here):
+    script = f"""
+import sys
+from brainalign.study import rule_functions, study, yaml_files
+alice = study.parse_study(yaml_files.read_yaml({str(ROOT / "config/alice.yaml")!r}))
+rule_functions.jobs_by_step(rule_functions.Plan(alice), None)
+print(*{{"pandas", "scipy", "torch", "transformers", "nibabel", "xarray"}} & set(sys.modules))
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == ""
 
 
 @pytest.mark.slow

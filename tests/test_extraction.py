@@ -6,15 +6,18 @@ import numpy as np
 import pytest
 import torch
 
-from brainalign.data.dataset import Stimuli
+from brainalign.data.stimuli import Sentences
 from brainalign.errors import UserError
 from brainalign.features import extraction, kernels, position
 from brainalign.features.heads import attention_summary, head_outputs, output_projections
 from brainalign.features.language_model import load_model
+from brainalign.study.experiments import SentenceExtraction
+from brainalign.study.models import Checkpoint
+from brainalign.study.step_settings import ExtractSettings
 from support.models import FAMILIES, SENTENCES, WORDS, extracted, plain, story
 
 TEXT_FAMILIES = [family for family in FAMILIES if family != "esm"]
-FEW = Stimuli("sentences", SENTENCES[:12], group=[str(row // 4) for row in range(12)])
+FEW = Sentences(SENTENCES[:12], group=[str(row // 4) for row in range(12)])
 
 
 def pooled_plainly(model, tokenizer, text, start=0, pooling="mean"):
@@ -47,7 +50,7 @@ def test_sentences_equal_plain_transformers(tiny, family):
     for item, text in enumerate(FEW.text):
         assert_close(layers(arrays, item), pooled_plainly(model, tokenizer, text))
     decoders = ("gpt2", "gpt_neo", "opt", "llama", "gpt_neox", "bloom")
-    assert meta["model"]["class"] == ("decoder" if family in decoders else "encoder")
+    assert meta.model.model_class == ("decoder" if family in decoders else "encoder")
 
 
 @pytest.mark.parametrize("family", ["gpt2", "llama", "bert", "roberta", "albert"])
@@ -113,7 +116,7 @@ def test_batches_shrink_when_memory_runs_out(tiny, monkeypatch):
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_without_position_word_order_is_lost(tiny, family):
-    texts = Stimuli("sentences", ["The owls hunt mice at night", "The mice at hunt owls night"])
+    texts = Sentences(["The owls hunt mice at night", "The mice at hunt owls night"])
     intact, removed = (
         extracted(tiny(family), texts, name, pooling="last_word")[0]["layer/0/1"]
         for name in ("intact", "removed")
@@ -131,8 +134,9 @@ def test_a_model_that_keeps_its_position_is_refused(tiny, monkeypatch):
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_heads_rebuild_the_attention_output(tiny, family):
-    options = {"trust_remote_code": False, "untrained": False, "units": ["layer", "attention"]}
-    model = load_model(tiny(family), options)
+    extraction = SentenceExtraction(units=["layer", "attention"])
+    settings = ExtractSettings(checkpoint=Checkpoint(source=tiny(family)), extraction=extraction)
+    model = load_model(tiny(family), settings)
     projections, outputs = output_projections(model), []
     for projection in projections:
         projection.register_forward_hook(lambda _, __, output: outputs.append(output))
@@ -214,25 +218,23 @@ def test_shuffling_keeps_the_target_word_last(tiny):
 
 def test_protein_models_read_letters_unless_asked_for_raw_text(tiny):
     model, tokenizer = plain(tiny("esm"))
-    texts = Stimuli("sentences", ["Jam, ok?", "Owls hunt at night."])
+    texts = Sentences(["Jam, ok?", "Owls hunt at night."])
     for option, text in (("letters", "XAMOK"), ("raw", "Jam, ok?")):
         arrays, meta = extracted(tiny("esm"), texts, protein_input=option)
         states = model(
             **tokenizer(text, return_tensors="pt"), output_hidden_states=True
         ).hidden_states
         assert_close(layers(arrays, 0), torch.stack(states)[:, 0, 1:-1].mean(1).numpy())
-        assert meta["model"]["class"] == "protein"
-        assert (meta["quality"]["unknown-token share"] > 0.5) == (option == "raw")
+        assert meta.model.model_class == "protein"
+        assert (meta.quality["unknown-token share"] > 0.5) == (option == "raw")
 
 
 def test_unknown_text_and_long_text_are_refused(tiny):
     with pytest.raises(UserError, match="100% of its tokens are unknown"):
-        extracted(tiny("bert"), Stimuli("sentences", ["привет мир"]))
+        extracted(tiny("bert"), Sentences(["привет мир"]))
     with pytest.raises(UserError, match=r"Stimulus 2.*takes 127 tokens.*holds 126"):
-        extracted(tiny("roberta"), Stimuli("sentences", ["a", " ".join(["a"] * 125)]))
-    assert extracted(tiny("roberta"), Stimuli("sentences", [" ".join(["a"] * 124)]))[0][
-        "present"
-    ].all()
+        extracted(tiny("roberta"), Sentences(["a", " ".join(["a"] * 125)]))
+    assert extracted(tiny("roberta"), Sentences([" ".join(["a"] * 124)]))[0]["present"].all()
 
 
 def test_bin_weights_load_and_incomplete_ones_are_refused(tiny, tmp_path):

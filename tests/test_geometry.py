@@ -122,7 +122,7 @@ def test_a_study_tells_a_true_geometry_from_noise(here):
         {"m": layers},
         metrics=["r", "cka", "gw"],
     )
-    run(study, "test_effects")
+    run(study, "compute_statistics")
     true, unrelated = (means(f"model == 'm' and layer == {layer}", "metric") for layer in (0, 5))
     assert true[["cka", "gw", "gw_pairing"]].tolist() == pytest.approx([1, 0, 0], abs=1e-5)
     assert true["cka_p"] == true["gw_pairing_p"] == 0.001 and true["gw_random"] > 0.05
@@ -206,7 +206,7 @@ def test_scores_do_not_rise_with_cka_on_noise(here):
         study = study_of(sentences(60, size=2), responses, {"m": layers}, **options)
         trend = {"model": "m", "trend": "cka"}
         study["claims"] = {"own": {"text": "rises", "expect": "positive", "where": trend}}
-        run(study, "test_effects")
+        run(study, "compute_statistics")
         slopes.append(table("claims", query="claim == 'own'").iloc[0])
         coefficients.append(table("regression").set_index("term").loc["cka", "coefficient"])
         by_layer = table(query="model == 'm'").pivot(

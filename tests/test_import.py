@@ -10,12 +10,12 @@ import pytest
 from praatio import textgrid
 
 from brainalign import limits
-from brainalign.data.dataset import Recording, Stimuli
 from brainalign.errors import UserError
 from support.images import AFFINE, MASK, save_bids_run, save_image, save_rows
 from support.oracles import delayed_volumes
 from support.studies import (
     assert_same_scores,
+    imported,
     means,
     narrative,
     planted,
@@ -41,13 +41,6 @@ def with_dataset(study, dataset):
 
 def overall():
     return table(query="region == 'all'")
-
-
-def imported(study):
-    plan = run(study, "import_subject")
-    return Stimuli.load(plan.stimuli["d"].output), Recording.load(
-        plan.of_step("import_subject")[0].output
-    )
 
 
 @pytest.fixture
@@ -166,11 +159,9 @@ def test_bids_regresses_motion_out_and_allows_missed_runs(listening):
         path.unlink()
     study = with_dataset(listening, BIDS)
     stimuli, recording = imported(study)
-    assert (
-        stimuli.tr == 2 and recording.space == "mni" and recording.quality["targets dropped"] == 1
-    )
+    assert stimuli.tr == 2 and recording.space.is_mni and recording.quality["targets dropped"] == 1
     assert np.abs(np.corrcoef(recording.responses[:60, 0], motion[:, 0])[0, 1]) < 1e-4
-    run(study, "test_effects")
+    run(study, "compute_statistics")
     assert table("quality", query="measure == 'runs missed'")[
         ["subject", "value"]
     ].values.tolist() == [["018", "run task-story_run-2"]]
@@ -343,7 +334,7 @@ def test_a_textgrid_gets_its_punctuation_from_the_transcript(here):
         " ".join(stimuli.text)
         == 'She didn\'t see the daisy-chain-- um and said, "Oh my! What a day it was-- for us all."'
     )
-    assert stimuli.onset[:6] == [0, 1, 3, 4, 5, 8]
+    assert stimuli.onset[:6].tolist() == [0, 1, 3, 4, 5, 8]
     assert list(stimuli.quality.values())[0] == pytest.approx(17 / 19, abs=1e-3)  # noqa: RUF015
     Path("a.txt").write_text("An altogether different story.")
     with pytest.raises(UserError, match="Is it the right transcript"):
@@ -353,7 +344,7 @@ def test_a_textgrid_gets_its_punctuation_from_the_transcript(here):
 def test_a_header_is_never_overridden_and_repeats_are_numbered(reading):
     pd.DataFrame(np.load("sub-a.npy")[:, :2], columns=["x", "y"]).to_csv("a_1.csv", index=False)
     reading["datasets"]["d"] |= {"responses": "a_{repeat}.csv", "column_names": ["y", "x"]}
-    assert imported(reading)[1].target_names == ["x", "y"]
+    assert imported(reading)[1].space.names == ["x", "y"]
     shutil.copy("a_1.csv", "a_mean.csv")
     with pytest.raises(UserError, match=r"a_mean\.csv"):
         imported(reading)

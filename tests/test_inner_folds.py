@@ -9,9 +9,10 @@ from hypothesis import strategies as st
 from brainalign.detrending import trend_basis
 from brainalign.encoding.correlation import Observed
 from brainalign.encoding.fitting import solver_for
-from brainalign.encoding.folds import contiguous, make_split
+from brainalign.encoding.grouping import contiguous
 from brainalign.encoding.ridge import FewFeatures, FewRows, FixedPenalty, predict
 from brainalign.encoding.scaling import Scaler, Targets
+from brainalign.encoding.splits import make_split
 from brainalign.encoding.wide_ridge import Wide, banded
 from support import oracles
 

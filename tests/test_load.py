@@ -1,6 +1,7 @@
 """`brainalign.load`, on folders of every released format. The files in stored/ never change."""
 
 import json
+import shutil
 import subprocess
 import sys
 import tarfile
@@ -12,11 +13,13 @@ import torch
 
 import brainalign
 from brainalign.errors import UserError
-from brainalign.layout import PARTIAL, PRODUCTS
+from brainalign.layout import PARTIAL, SUMMARIES
 from brainalign.store import FORMAT_VERSION, Stored, read_record
 from support.studies import narrative, planted, run, sentences, study_of
 
-TABLES = [Path(path).stem for paths in PRODUCTS.values() for path in paths if path.endswith(".tsv")]
+TABLES = [
+    Path(path).stem for paths in SUMMARIES.values() for path in paths if path.endswith(".tsv")
+]
 
 
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
@@ -61,7 +64,7 @@ def test_targets_are_found_on_every_axis_of_a_split_grid(here, tiny):
             baselines=False,
             **options,
         ),
-        "test_effects",
+        "compute_statistics",
     )
     study = brainalign.load()
     assert len(study.scores) == 2 * 2 * 2 * 3
@@ -78,7 +81,7 @@ def small(here):
     features = rng.standard_normal((40, 2))
     responses = planted(rng, features, ["007", "NA", "=1+1"])
     study = study_of(sentences(40), responses, {"-m": features})
-    return study, run(study, "test_effects")
+    return study, run(study, "compute_statistics")
 
 
 def test_names_come_back_as_typed(small):
@@ -106,28 +109,34 @@ def test_a_wrong_name_lists_what_exists(small, arguments, message):
         )
 
 
-def test_scores_that_were_replaced_after_the_tables_are_refused(small):
-    small[0]["experiments"]["e"]["alphas"] = [1]
-    run(small[0], "score")
+def test_tables_keep_their_targets_after_a_later_run_and_refuse_a_replaced_file(small):
+    before = brainalign.load().targets("e", "-m", "007")
+    small[0]["experiments"]["e"]["alphas"] = [1000]
+    later = run(small[0], "compute_statistics")
+    (aside,) = Path("results/outdated").iterdir()
+    assert brainalign.load(aside).targets("e", "-m", "007").equals(before)
+    assert not brainalign.load().targets("e", "-m", "007")["r"].equals(before["r"])
+    for earlier, job in zip(small[1].of_step("score"), later.of_step("score"), strict=True):
+        shutil.copy(earlier.path, job.path)
     with pytest.raises(UserError, match="made with other settings"):
         brainalign.load().targets("e", "-m", "007")
 
 
 def test_partial_results_open_on_request(small):
-    Path(small[1].of_step("score")[0].output).unlink()
+    Path(small[1].of_step("score")[0].path).unlink()
     with pytest.raises(UserError, match="no results/partial/tables"):
         brainalign.load(partial=True)
-    run(small[0], "test_effects", PARTIAL)
+    run(small[0], "compute_statistics", PARTIAL)
     assert len(brainalign.load(partial=True).missing) == 1 and brainalign.load().missing.empty
     with pytest.raises(UserError, match="Run `snakemake tables` there"):
         brainalign.load("elsewhere")
 
 
 def test_each_result_names_the_versions_that_made_it(small):
-    with Stored(small[1].of_step("score")[0].output) as stored:
+    with Stored(Path(small[1].of_step("score")[0].path)) as stored:
         versions = json.loads(stored.file.attrs["versions"])
     assert (versions["torch"], versions["numpy"]) == (torch.__version__, np.__version__)
-    assert sys.version.startswith(read_record("results/folds/e.json")["versions"]["python"])
+    assert sys.version.startswith(read_record(Path("results/folds/e.json"))["versions"]["python"])
 
 
 def test_importing_the_package_loads_no_library():

@@ -5,9 +5,8 @@ import pytest
 from scipy.stats import gamma
 
 from brainalign.delays import default_delays
-from brainalign.store import read_record
 from support import oracles
-from support.studies import means, narrative, run, study_of, table
+from support.studies import means, narrative, planned_folds, run, study_of, table
 
 
 def test_a_signal_in_small_dimensions_is_not_discarded(here):
@@ -25,8 +24,7 @@ def test_a_signal_in_small_dimensions_is_not_discarded(here):
 @pytest.mark.parametrize(("runs", "folds"), [(1, 4), (3, 3), (5, 5), (12, 5)])
 def test_at_most_five_folds_of_whole_stories(here, runs, folds):
     dataset, words = narrative((80,) * runs)
-    run(study_of(dataset, {"a": np.zeros(1)}, {"m": np.zeros((len(words), 1))}), "plan_folds")
-    record = read_record("results/folds/e.json")
+    record = planned_folds(study_of(dataset, {"a": np.zeros(1)}, {"m": np.zeros((len(words), 1))}))
     assert record["folds"] == folds
     assert {len(set(own)) for own in record["fold_of_volume"].values()} == {4 if runs == 1 else 1}
 
@@ -36,8 +34,8 @@ def test_at_most_five_folds_of_whole_stories(here, runs, folds):
 )
 def test_a_short_story_shares_a_fold(here, volumes, folds):
     dataset, words = narrative(volumes)
-    run(study_of(dataset, {"a": np.zeros(1)}, {"m": np.zeros((len(words), 1))}), "plan_folds")
-    assert read_record("results/folds/e.json")["folds"] == folds
+    study = study_of(dataset, {"a": np.zeros(1)}, {"m": np.zeros((len(words), 1))})
+    assert planned_folds(study)["folds"] == folds
 
 
 def test_a_subject_who_left_after_two_of_ten_stories_is_scored(here):
@@ -58,11 +56,9 @@ def test_each_run_loses_twenty_seconds_after_its_own_first_word(here):
     words.loc[words.groupby("run").head(1).index, "onset"] = [0, 31, -7]
     words.to_csv("words.tsv", sep="\t", index=False)
     study = study_of(dataset, {"a": np.zeros(1)}, {"m": np.zeros((len(words), 1))})
-    run(study, "plan_folds")
-    assert read_record("results/folds/e.json")["first_volume"] == {"1": 10, "2": 26, "3": 7}
+    assert planned_folds(study)["first_volume"] == {"1": 10, "2": 26, "3": 7}
     study["experiments"]["e"]["trim"] = [2, 0]
-    run(study, "plan_folds")
-    assert set(read_record("results/folds/e.json")["first_volume"].values()) == {2}
+    assert set(planned_folds(study)["first_volume"].values()) == {2}
 
 
 def short_runs(response, volumes=(45,) * 8):

@@ -4,22 +4,13 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from brainalign.data.dataset import Stimuli
+from brainalign.data.stimuli import Sentences
 from brainalign.errors import UserError
 from brainalign.features.punctuation import apply_scenario
 from brainalign.features.tokenizer import WordTokenizer
-from brainalign.study.load import complete
-from support.models import WORDS, extracted, plain, story
+from support.models import WORDS, extracted, plain, story, unread_study
 
-SCENARIOS = complete(
-    {
-        "models": {"m": "a/b"},
-        "datasets": {
-            "d": {"kind": "sentences", "stimuli": "-", "responses": "-", "subjects": ["a"]}
-        },
-        "experiments": {"e": {"dataset": "d"}},
-    }
-)["punctuation"]
+SCENARIOS = unread_study().punctuation
 TEXT = 'So + a+b -- well-kept said—no "Wait…" it... – end. Why? . don\'t, 3.5!'
 # □ is PAD and ◇ is UNK.
 EXPECTED = {
@@ -84,7 +75,7 @@ def test_pad_is_masked_but_keeps_its_position(tiny, family):
         tiny(family), story(words), punctuation="padding_fixation", context=[6]
     )
     assert arrays["present"].tolist() == [True, True, False, True, True, True]
-    assert meta["quality"]["marks hit"] == 1
+    assert meta.quality["marks hit"] == 1
     model, tokenizer = plain(tiny(family), attn_implementation="eager")
     encoded = tokenizer(
         "The ferry the did not come", return_offsets_mapping=True, return_tensors="pt"
@@ -105,12 +96,12 @@ def test_pad_is_masked_but_keeps_its_position(tiny, family):
 
 
 def test_pad_is_left_out_of_a_words_mean_unless_unmasked(tiny):
-    texts = Stimuli("sentences", ["Owls hunt."])
+    texts = Sentences(["Owls hunt."])
     masked, unmasked = (
         extracted(tiny("gpt2"), texts, punctuation="padding_everything", mask_pad=flag)[0]
         for flag in (True, False)
     )
-    bare = extracted(tiny("gpt2"), Stimuli("sentences", ["Owls hunt"]))[0]
+    bare = extracted(tiny("gpt2"), Sentences(["Owls hunt"]))[0]
     np.testing.assert_allclose(masked["layer/0/3"], bare["layer/0/3"], atol=1e-5)
     assert not np.allclose(unmasked["layer/0/3"], bare["layer/0/3"], atol=1e-3)
 
@@ -124,7 +115,7 @@ def test_a_tokenizer_needs_no_pad_or_unk_and_a_window_may_begin_with_one(tiny, n
 
 def test_a_scenario_that_hits_nothing_is_refused(tiny):
     with pytest.raises(UserError, match="padding_all hits no mark"):
-        extracted(tiny("bert"), Stimuli("sentences", ["Owls hunt."]), punctuation="padding_all")
+        extracted(tiny("bert"), Sentences(["Owls hunt."]), punctuation="padding_all")
 
 
 def test_text_that_looks_like_a_special_token_stays_text(tiny):

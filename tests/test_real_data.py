@@ -9,22 +9,22 @@ import torch
 from scipy.interpolate import CubicSpline
 from scipy.stats import gamma, zscore
 
-from brainalign.data.dataset import Stimuli
+from brainalign.data.stimuli import load_stimuli
 from brainalign.features.hub import fetch_model
 from brainalign.layout import ROOT
-from brainalign.results.experiment import load_gathered
 from brainalign.stats.bootstrap import Bootstrap
 from brainalign.stats.terms import Terms
-from brainalign.study.schema import read_yaml
+from brainalign.study.claims import Selection
+from brainalign.study.yaml_files import read_yaml
 from support.models import WORDS, extracted, plain, story
-from support.studies import means, run, snakemake, study_of, table
+from support.studies import gathered, means, run, snakemake, study_of, table
 
 pytestmark = pytest.mark.slow
 DISTILGPT2 = "distilbert/distilgpt2"
 
 
 def folder_of(source):
-    return fetch_model(source, None, False, True)["folder"]
+    return str(fetch_model(source))
 
 
 @pytest.mark.parametrize(
@@ -39,7 +39,7 @@ def folder_of(source):
 def test_real_models_equal_plain_transformers(source):
     words = ["Café", "12,000", *WORDS[28:42], *WORDS[55:62]]
     arrays, meta = extracted(folder_of(source), story(words), context=[7], pooling="mean")
-    (model, tokenizer), depth = plain(folder_of(source)), meta["model"]["depth"]
+    (model, tokenizer), depth = plain(folder_of(source)), meta.model.depth
     for item in range(len(words)):
         encoded = tokenizer(
             " ".join(words[max(item - 6, 0) : item + 1]),
@@ -57,7 +57,7 @@ def test_real_models_equal_plain_transformers(source):
         )
     assert extracted(folder_of(source), story(words), "removed", "padding_everything", context=[3])[
         1
-    ]["quality"]["marks hit"]
+    ].quality["marks hit"]
 
 
 def test_the_demo_recovers_its_planted_layers(here):
@@ -65,7 +65,7 @@ def test_the_demo_recovers_its_planted_layers(here):
     for experiment in study["experiments"].values():
         experiment |= {"position": ["intact"], "punctuation": ["original"]}
     study["experiments"]["listening"]["context"] = [10]
-    run(study, "test_effects")
+    run(study, "compute_statistics")
     best = table("leaderboard").groupby("experiment").first()
     assert best[["model", "layer"]].values.tolist() == [
         ["distilgpt2", 4],
@@ -201,7 +201,7 @@ def test_the_moth_stories_by_default_equal_the_reference(here, real_data):
 def test_alice_with_ten_components_shows_depth_and_position(alice):
     alice["experiments"]["e"] |= {"models": ["distilgpt2"], "position": ["intact", "removed"]}
     alice["experiments"]["e"] |= {"components": 10, "trim": [10, 0]}
-    stimuli = Stimuli.load(run(alice).stimuli["alice"].output)
+    stimuli = load_stimuli(Path(run(alice).stimuli["alice"].path))
     assert stimuli.quality["share of words aligned with the transcript, run 1"] > 0.98
     found = means("model == 'distilgpt2'", ["position", "layer"])
     assert found["intact"].tolist() == pytest.approx(
@@ -212,13 +212,13 @@ def test_alice_with_ten_components_shows_depth_and_position(alice):
 
 
 def test_random_features_on_alice_are_not_told_apart(alice):
-    words = len(Stimuli.load(run(alice, "import_stimuli").stimuli["alice"].output).text)
+    words = len(load_stimuli(Path(run(alice, "import_stimuli").stimuli["alice"].path)).text)
     np.save("random.npy", np.random.default_rng(0).standard_normal((400, words, 10), np.float32))
     alice["models"] = {"random": {"features": "random.npy"}}
     alice["experiments"]["e"] |= {"baselines": False, "ceiling": "none"}
     run(alice)
-    terms = Terms(load_gathered("results/records/gathered.h5")[0][0])
-    sides = [[{"model": ["random"], "metric": "r", "layer": layer}] for layer in range(400)]
+    terms = Terms(gathered())
+    sides = [[Selection(model=["random"], layer=layer)] for layer in range(400)]
     p = np.array(
         [Bootstrap()(terms.difference(*sides[start : start + 2])).p for start in range(0, 400, 2)]
     )
@@ -236,11 +236,11 @@ def test_a_real_model_gets_no_credit_for_the_start_of_a_run(here, real_data):
     dataset = {"kind": "narrative", "stimuli": "words.tsv", "tr": 2, "run_volumes": [45] * 8}
     options = {"position": ["intact", "removed"], "layers": [0, 3, 6], "split": []}
     study = study_of(dataset | {"simulated": True}, responses, {"m": DISTILGPT2}, **options)
-    run(study, "test_effects")
+    run(study, "compute_statistics")
     assert means("model == 'm'", ["metric", "position", "layer"]).abs().max() < 0.02
     assert "supported" not in set(table("claims", query="claim == 'position_matters'")["verdict"])
     study["experiments"]["e"] |= {"trim": [0, 0], "confound_model": "linear"}
-    run(study, "test_effects")
+    run(study, "compute_statistics")
     assert table("leaderboard").set_index("model").loc["m", "r_partial"] > 0.15
 
 

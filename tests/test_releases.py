@@ -7,11 +7,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from brainalign.data.dataset import Recording, Stimuli
 from brainalign.errors import UserError
 from brainalign.layout import ROOT
-from brainalign.study.schema import read_yaml
-from support import releases
+from brainalign.study.yaml_files import read_yaml
+from support import releases, studies
 from support.studies import means, run, table
 
 
@@ -24,10 +23,7 @@ def study_with(dataset, **experiment):
 
 
 def imported(**dataset):
-    plan = run(study_with(dataset), "import_subject")
-    return Stimuli.load(plan.stimuli["d"].output), Recording.load(
-        plan.of_step("import_subject")[0].output
-    )
+    return studies.imported(study_with(dataset))
 
 
 PEREIRA = {"kind": "sentences", "format": "pereira", "subjects": ["P01"]}
@@ -47,7 +43,7 @@ def test_pereira_layouts(here, layout, count, folder):
     np.testing.assert_allclose(
         recording.responses, np.delete(responses - responses.mean(axis=0), 1, axis=1), atol=1e-6
     )
-    assert recording.columns[recording.regions[releases.AAL[0]]].tolist() == [
+    assert recording.columns[recording.space.regions[releases.AAL[0]]].tolist() == [
         5,
         6,
         7,
@@ -60,7 +56,7 @@ def test_pereira_layouts(here, layout, count, folder):
         594,
     ]
     assert np.array_equal(recording.reliability > 0.5, recording.columns % 10 == 0)
-    assert recording.coordinates is None
+    assert recording.space.coordinates is None
     assert (
         len(
             set(
@@ -76,9 +72,9 @@ def test_pereira_layouts(here, layout, count, folder):
 def test_an_atlas_of_one_region_of_one_voxel(here):
     releases.pereira_tar(here, "P01")
     recording = imported(**PEREIRA, folder=".", atlas_name="lone")[1]
-    assert {name: recording.columns[own].tolist() for name, own in recording.regions.items()} == {
-        "Only": [7]
-    }
+    assert {
+        name: recording.columns[own].tolist() for name, own in recording.space.regions.items()
+    } == {"Only": [7]}
 
 
 def test_the_shipped_sentence_study_runs_from_download_to_report(here, tiny):
@@ -102,7 +98,7 @@ def test_the_shipped_sentence_study_runs_from_download_to_report(here, tiny):
             "url": address + "/{subject}.tar",
         }
         plan = run(study, "write_report")
-    assert len(os.listdir(plan.of_step("download_data")[0].output)) == 4
+    assert len(os.listdir(plan.of_step("download_data")[0].path)) == 4
     assert table("quality", query="measure == 'targets scored'").groupby("experiment")[
         "value"
     ].first().astype(int).tolist() == [70, 7]
@@ -125,10 +121,7 @@ def test_the_shipped_sentence_study_runs_from_download_to_report(here, tiny):
     }
     # A subject put first does not disturb the stimuli, on which every extraction depends.
     study["datasets"]["pereira"]["subjects"] = ["M02", "P01"]
-    assert (
-        run(study, "import_stimuli").stimuli["pereira"].job.fingerprint
-        == plan.stimuli["pereira"].job.fingerprint
-    )
+    assert run(study, "import_stimuli").stimuli["pereira"].path == plan.stimuli["pereira"].path
 
 
 @pytest.mark.parametrize(
@@ -157,7 +150,7 @@ def test_brainscore_assembly(here):
     stimuli, recording = imported(**dataset, subjects=["018"])
     assert stimuli.text == releases.pereira_text(243)[0] and len(set(stimuli.group)) == 72
     np.testing.assert_allclose(recording.responses, responses - responses.mean(axis=0), atol=1e-6)
-    assert recording.coordinates[0].tolist() == [-44, 12, -32] and recording.regions[
+    assert recording.space.coordinates[0].tolist() == [-44, 12, -32] and recording.space.regions[
         "RH_IFG"
     ].tolist() == [1, 3]
     with pytest.raises(UserError, match="These did: 018, 215"):
@@ -176,17 +169,11 @@ def test_the_shipped_narrative_study_runs_to_its_figures(here, tiny):
         "layers": [0, 3],
         "punctuation": ["original", "padding_all"],
     }
-    plan = run(study, "write_report")
-    stimuli, recording = (
-        Stimuli.load(plan.stimuli["harry_potter"].output),
-        Recording.load(plan.subjects["harry_potter"]["F"].output),
-    )
-    assert (
-        np.bincount(stimuli.run).tolist() == [1303, 1351, 1059, 1463] and stimuli.onset[1303] == 20
-    )
-    assert (
-        np.bincount(recording.run).tolist() == [305, 317, 244, 345] and recording.volume[305] == 20
-    )
+    run(study, "write_report")
+    stimuli, recording = studies.imported(study)
+    assert [len(story.words) for story in stimuli.stories] == [1303, 1351, 1059, 1463]
+    assert [len(run.volumes) for run in recording.runs] == [305, 317, 244, 345]
+    assert stimuli.stories[1].onsets[0] == 20 and recording.runs[1].volumes[0] == 20
     assert set(table()["region"]) == {"all", "IFG", "MFG", "all language regions"}
     assert means("metric == 'accuracy'")["electra"] == pytest.approx(0.5, abs=0.04)
     assert {path.stem for path in Path("results/figures/punctuation").iterdir()} >= {
@@ -221,11 +208,11 @@ def test_cmu_release(here):
         stimuli, smooth = imported(**dataset, url=address + "/subject_{subject}.mat")
     sharp = imported(**dataset, folder="resources", smoothing=0)[1]
     assert (
-        len(stimuli.text) == 5176 and smooth.responses.shape == (1351, 47) and smooth.space == "mni"
+        len(stimuli.text) == 5176 and smooth.responses.shape == (1351, 47) and smooth.space.is_mni
     )
     assert (
-        smooth.coordinates[0].tolist() == [81 - 3, -115 + 3, -53 + 6]
-        and list(smooth.regions) == releases.AAL[:2]
+        smooth.space.coordinates[0].tolist() == [81 - 3, -115 + 3, -53 + 6]
+        and list(smooth.space.regions) == releases.AAL[:2]
     )
     assert abs(np.corrcoef(sharp.responses[:340, 0], np.arange(340))[0, 1]) < 1e-4
     assert (

@@ -10,11 +10,12 @@ from sklearn.decomposition import PCA
 
 from brainalign.encoding import crossval
 from brainalign.encoding.crossval import cross_validate
-from brainalign.encoding.fisher import fisher_log10_p, log_p_of_r
 from brainalign.encoding.fitting import Fit, Penalty
-from brainalign.encoding.folds import contiguous, make_split
+from brainalign.encoding.grouping import contiguous
+from brainalign.encoding.metrics.fisher import fisher_log10_p, log_p_of_r
 from brainalign.encoding.protocol import Designs, Protocol, Subject
 from brainalign.encoding.scaling import Scaler
+from brainalign.encoding.splits import make_split
 from support import oracles
 
 CPU = torch.device("cpu")
@@ -52,9 +53,7 @@ def scored(x, y, alphas, per_target=False, metrics=("r",), device=CPU, subject=(
     block = contiguous(len(y), 4) * 100 + np.arange(len(y)) // 7
     protocol = Protocol(splits, Penalty(alphas, per_target), list(metrics), block, **options)
     designs = Designs(len(x), x.shape[-1], lambda fold, cells: x[cells])
-    return cross_validate([designs], [Subject(y, **dict(subject))], protocol, device)[0].arrays(
-        list(metrics)
-    )
+    return cross_validate([designs], [Subject(y, **dict(subject))], protocol, device)[0].scores()
 
 
 @given(
@@ -70,9 +69,9 @@ def test_r_and_r_partial_equal_scikit_learn(seed, rows, features, targets, penal
     found = scored(x, y, *penalty, metrics=("r", "r_partial"), confounds=confounds)
     for metric, own in (("r", None), ("r_partial", confounds)):
         expected = oracles.cross_validated_r(lambda _: x, y, splits_of(rows), *penalty, own)
-        np.testing.assert_allclose(found[metric]["map"][0], expected, atol=1e-4)
-        assert found[metric]["regions"][0, 0] == pytest.approx(expected.mean(), abs=1e-5)
-        assert found[metric]["blocks"][0] @ found[metric]["weights"] == pytest.approx(
+        np.testing.assert_allclose(found[metric].map[0], expected, atol=1e-4)
+        assert found[metric].regions[0, 0] == pytest.approx(expected.mean(), abs=1e-5)
+        assert found[metric].blocks[0] @ found[metric].weights == pytest.approx(
             expected.mean(), abs=1e-5
         )
 
@@ -106,9 +105,9 @@ def test_the_inner_score_is_the_pooled_correlation_on_training_rows(features, al
     own_x, own_y = (oracles.prepared(values, split.train)[split.train] for values in (x, y))
     square, cross = oracles.inner_sums(own_x, own_y, np.ones((60, 1)), split.edges, [alpha])
     expected = cross.sum() / np.sqrt(square.sum()) / np.linalg.norm(own_y)
-    assert scored(x, y, [alpha])["r"]["inner"][0, 2] == pytest.approx(expected, abs=1e-4)
+    assert scored(x, y, [alpha])["r"].inner[0, 2] == pytest.approx(expected, abs=1e-4)
     y[split.test] = np.random.default_rng(0).standard_normal((20, 9))
-    assert scored(x, y, [alpha])["r"]["inner"][0, 2] == pytest.approx(expected, abs=1e-4)
+    assert scored(x, y, [alpha])["r"].inner[0, 2] == pytest.approx(expected, abs=1e-4)
 
 
 @pytest.mark.parametrize("per_target", [False, True])
@@ -118,7 +117,7 @@ def test_duplicated_and_constant_columns_do_no_harm(per_target):
         [x, x[:, :3], np.ones((100, 2), np.float32), (np.arange(100) == 30)[:, None]]
     ).astype(np.float32)
     expected = oracles.cross_validated_r(lambda _: x, y, splits_of(100), USUAL, per_target)
-    np.testing.assert_allclose(scored(x, y, USUAL, per_target)["r"]["map"][0], expected, atol=1e-4)
+    np.testing.assert_allclose(scored(x, y, USUAL, per_target)["r"].map[0], expected, atol=1e-4)
 
 
 @pytest.mark.parametrize("features", [6, 50, 200])
@@ -131,14 +130,14 @@ def test_a_penalty_without_inner_folds_equals_scikit_learn(features, alpha):
     )
     found = cross_validate([Designs(1, features, lambda *_: x[None])], [Subject(y)], protocol, CPU)
     expected = oracles.cross_validated_r(lambda _: x, y, splits_of(80), [alpha], False)
-    np.testing.assert_allclose(found[0].arrays(["r"])["r"]["map"][0], expected, atol=1e-4)
+    np.testing.assert_allclose(found[0].scores()["r"].map[0], expected, atol=1e-4)
 
 
 def test_the_data_itself_scores_one_and_a_constant_zero():
     x, y = problem(3, 80, 4, 5)
-    assert scored(y, y, WIDE, True)["r"]["regions"][0, 0] == pytest.approx(1, abs=1e-5)
+    assert scored(y, y, WIDE, True)["r"].regions[0, 0] == pytest.approx(1, abs=1e-5)
     dust = np.tile(np.float32([5, -3, 1e-4, 0.2]), (80, 1)) + 1e-7 * x
-    assert not scored(dust, y, USUAL)["r"]["map"].any()
+    assert not scored(dust, y, USUAL)["r"].map.any()
 
 
 def test_features_that_are_only_confounds_leave_nothing():
@@ -148,8 +147,8 @@ def test_features_that_are_only_confounds_leave_nothing():
     found = scored(
         x, np.float32(confounds[:, :1] ** 2), USUAL, metrics=("r", "r_partial"), confounds=confounds
     )
-    assert found["r"]["regions"][0, 0] > 0.9
-    assert found["r_partial"]["regions"][0, 0] == 0
+    assert found["r"].regions[0, 0] > 0.9
+    assert found["r_partial"].regions[0, 0] == 0
 
 
 @pytest.mark.parametrize("whole_brain", [False, True])
@@ -173,8 +172,8 @@ def test_r_pca_equals_scikit_learn(whole_brain):
         )
         voxels.append(oracles.pearson(pca.inverse_transform(predicted), own_y[split.test])[own])
         components.append(oracles.pearson(predicted, pca.transform(own_y[split.test])))
-    np.testing.assert_allclose(found["r_pca"]["map"][0], np.mean(voxels, axis=0), atol=1e-4)
-    assert found["r_components"]["regions"][0, 0] == pytest.approx(np.mean(components), abs=1e-4)
+    np.testing.assert_allclose(found["r_pca"].map[0], np.mean(voxels, axis=0), atol=1e-4)
+    assert found["r_components"].regions[0, 0] == pytest.approx(np.mean(components), abs=1e-4)
 
 
 def test_fisher_equals_scipy_and_does_not_underflow():
@@ -193,13 +192,16 @@ def test_fisher_equals_scipy_and_does_not_underflow():
 def test_backing_off_changes_nothing(monkeypatch, per_target):
     x, y = problem(7, 60, 8, 30)
     cells = np.stack([np.roll(x, shift, axis=0) for shift in range(5)])
-    expected, real = scored(cells, y, USUAL, per_target)["r"], crossval.SubjectFold.score
+    expected, real = (
+        scored(cells, y, USUAL, per_target)["r"].arrays(),
+        crossval._FoldScorers.measure,
+    )
 
     def cramped(self, ridge, count, width):
         if count * width > 16:
             raise torch.OutOfMemoryError
         return real(self, ridge, count, width)
 
-    monkeypatch.setattr(crossval.SubjectFold, "score", cramped)
-    for name, values in scored(cells, y, USUAL, per_target)["r"].items():
+    monkeypatch.setattr(crossval._FoldScorers, "measure", cramped)
+    for name, values in scored(cells, y, USUAL, per_target)["r"].arrays().items():
         np.testing.assert_allclose(values, expected[name], atol=1e-5)

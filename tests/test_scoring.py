@@ -1,12 +1,15 @@
 """Whole studies, from files to the table, against scikit-learn and against known truths."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.ndimage import gaussian_filter1d
 
-from brainalign.analysis.rows import rows_of
-from brainalign.data.dataset import Recording, Stimuli
+from brainalign.data.stimuli import load_stimuli
+from brainalign.encoding.folds import load_folds
+from brainalign.encoding.splits import load_subjects
 from brainalign.errors import UserError
 from brainalign.features.timeline import Timeline
 from brainalign.store import read_record
@@ -23,11 +26,16 @@ from support.studies import (
 )
 
 
-def rows_in(plan):
-    job = plan.of_step("score")[0].job
-    return rows_of(
-        Stimuli.load(job.inputs["stimuli"]), Recording.load(job.inputs["subjects"][0]), job.settings
-    ), job.settings
+def splits_in(plan):
+    """The stored splits of the first subject, and the experiment's penalties."""
+    paths = {
+        name: [Path(job.path) for job in jobs]
+        for name, jobs in plan.of_step("score")[0].inputs.items()
+    }
+    _, splits = next(
+        load_subjects(paths["recordings"], paths["splits"], load_folds(paths["folds"][0]))
+    )
+    return splits.by_fold, plan.study.experiments["e"].alphas
 
 
 def test_sentence_scores_equal_scikit_learn(here):
@@ -43,8 +51,8 @@ def test_sentence_scores_equal_scikit_learn(here):
             confound_model="linear",
         )
     )
-    (rows, settings), stimuli = rows_in(plan), Stimuli.load(plan.stimuli["d"].output)
-    for split in rows.splits:
+    (splits, alphas), stimuli = splits_in(plan), load_stimuli(Path(plan.stimuli["d"].path))
+    for split in splits:
         parts = [split.test, *np.split(split.train, split.edges[1:-1])]
         assert len(parts) == 6 and sum(len(set(part // 4)) for part in parts) == 30
     confounds = np.array(
@@ -55,7 +63,7 @@ def test_sentence_scores_equal_scikit_learn(here):
     )
     for metric, own in (("r", None), ("r_partial", confounds)):
         expected = oracles.cross_validated_r(
-            lambda _: features, responses["a"], rows.splits, settings["alphas"], False, own
+            lambda _: features, responses["a"], splits, alphas, False, own
         )
         assert means(f"metric == '{metric}'")["m"] == pytest.approx(expected.mean(), abs=1e-5)
 
@@ -72,7 +80,7 @@ def test_narrative_scores_equal_scikit_learn(here, volumes, components):
     )
     y += rng.standard_normal(y.shape) + 100 + np.arange(len(y))[:, None] / 20
     options = {"trim": [4, 3], "components": components, "confound_model": "linear"}
-    rows, settings = rows_in(run(study_of(dataset, {"a": y}, {"m": features}, **options)))
+    splits, alphas = splits_in(run(study_of(dataset, {"a": y}, {"m": features}, **options)))
     volume, run_of = (
         np.concatenate([np.arange(n) for n in volumes]),
         np.repeat(np.arange(len(volumes)), volumes),
@@ -80,7 +88,7 @@ def test_narrative_scores_equal_scikit_learn(here, volumes, components):
     kept = (volume >= 4) & (volume < np.repeat(volumes, volumes) - 3)
     fold_of = run_of if len(volumes) > 1 else np.maximum(volume - 4, 0) // 49
     fold = fold_of[kept]
-    for split in rows.splits:
+    for split in splits:
         assert np.array_equal(split.test, np.flatnonzero(fold == split.fold))
         nearest = np.abs(split.train[:, None] - split.test).min()
         assert nearest == (1 if len(volumes) > 1 else 11)
@@ -105,8 +113,8 @@ def test_narrative_scores_equal_scikit_learn(here, volumes, components):
         expected = oracles.cross_validated_r(
             design,
             oracles.per_segment(y[kept], fold),
-            rows.splits,
-            settings["alphas"],
+            splits,
+            alphas,
             True,
             own,
             fold,
@@ -186,7 +194,7 @@ def test_split_changes_no_number(here, tiny):
     )
     for split in ([], ["subject"], ["subject", "layer"]):
         study["experiments"]["e"]["split"] = split
-        plan = run(study, "test_effects")
+        plan = run(study, "compute_statistics")
         found.append([table(name) for name in ("scores", "heads", "leaderboard")])
     assert len(plan.of_step("score")) == 2 * 4 + 2
     for others in found[1:]:
@@ -238,10 +246,10 @@ def test_regions_are_scored_and_selected_by_name(here):
 def test_given_folds_are_kept_and_groups_that_share_a_sentence_stay_together(here):
     rng = np.random.default_rng(0)
     arrays = {"a": rng.standard_normal((60, 2))}, {"m": rng.standard_normal((60, 2))}
-    run(study_of(sentences(60, fold=np.arange(60) % 3 + 1), *arrays), "plan_folds")
-    assert read_record("results/folds/e.json")["fold_of_sentence"] == [1, 2, 3] * 20
-    run(study_of(sentences(60, text=[f"s {row % 57}" for row in range(60)]), *arrays), "plan_folds")
-    folds = read_record("results/folds/e.json")["fold_of_sentence"]
+    run(study_of(sentences(60, fold=np.arange(60) % 3 + 1), *arrays))
+    assert read_record(Path("results/folds/e.json"))["fold_of_sentence"] == [1, 2, 3] * 20
+    run(study_of(sentences(60, text=[f"s {row % 57}" for row in range(60)]), *arrays))
+    folds = read_record(Path("results/folds/e.json"))["fold_of_sentence"]
     assert len({*folds[:4], *folds[56:]}) == 1
 
 

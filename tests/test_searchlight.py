@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -7,8 +9,7 @@ from brainalign.encoding import searchlight as module
 from brainalign.encoding.draws import draw_chunks, restrict, spheres
 from brainalign.encoding.searchlight import searchlight
 from brainalign.errors import UserError
-from brainalign.results.scores import read_scores
-from brainalign.store import Stored
+from brainalign.results.scores import ScoreFile
 from support import oracles
 from support.studies import means, narrative, run, study_of
 
@@ -106,8 +107,8 @@ def test_a_planted_blob_is_found_where_it_lies(here):
             baselines=False,
         )
     )
-    with Stored(plan.of_step("score")[0].output) as stored:
-        accuracy = next(read_scores(stored, maps=True)).units["layer"]["accuracy"]["map"][0]
+    with ScoreFile(Path(plan.of_step("score")[0].path)) as stored:
+        accuracy = next(stored.subjects(maps=True)).units["layer"].metrics["accuracy"].map[0]
     assert accuracy[distance <= 4.5].min() > 0.95
     assert accuracy[distance > 11].mean() == pytest.approx(0.5, abs=0.05)
 

@@ -5,20 +5,19 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from brainalign.results.scores import Cell, read_scores
-from brainalign.store import FORMAT_VERSION, Stored
+from brainalign.results.scores import Cell, ScoreFile
+from brainalign.store import FORMAT_VERSION
 
 
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
 def test_scores_open(version):
-    with Stored(
-        str(Path(__file__).parent / f"stored/simulated-scores-format-{version}.h5")
-    ) as file:
-        (scores,) = read_scores(file, maps=True)
-    assert scores.cells["layer"] == [Cell("m", 0, 0, 0), Cell("m", 1, 0, 0)]
-    assert list(scores.regions) == ["x", "y"] and set(scores.units["layer"]) == {"r", "r_partial"}
-    for arrays in scores.units["layer"].values():
-        np.testing.assert_allclose(arrays["map"], arrays["regions"][:, 1:], atol=1e-6)
-        overall = arrays["blocks"] @ arrays["weights"]
-        np.testing.assert_allclose(overall, arrays["regions"][:, 0], atol=1e-6)
+    with ScoreFile(Path(__file__).parent / f"stored/simulated-scores-format-{version}.h5") as file:
+        (scores,) = file.subjects(maps=True)
+    layers = scores.units["layer"]
+    assert layers.cells == [Cell("m", 0, 0, 0), Cell("m", 1, 0, 0)]
+    assert list(scores.regions) == ["x", "y"] and set(layers.metrics) == {"r", "r_partial"}
+    for found in layers.metrics.values():
+        np.testing.assert_allclose(found.map, found.regions[:, 1:], atol=1e-6)
+        overall = found.blocks @ found.weights
+        np.testing.assert_allclose(overall, found.regions[:, 0], atol=1e-6)
         assert overall[1] > overall[0] + 0.2

@@ -1,21 +1,22 @@
-"""Study files, and the fingerprints that decide what is rerun."""
+"""Study files, and their messages about mistakes."""
 
-import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
+import yaml
 
-from brainalign import store
 from brainalign.device import choose_device
 from brainalign.errors import UserError
-from brainalign.layout import ROOT
-from brainalign.study import fingerprint
+from brainalign.layout import ROOT, SCRIPTS
 from brainalign.study.costs import Costs
 from brainalign.study.grid import describe
-from brainalign.study.load import load_study
-from brainalign.study.plan import Plan
+from brainalign.study.study import parse_study
+from brainalign.study.yaml_files import as_typed, read_yaml
+from in_process import LocalRun
 from support.studies import sentences
 
 STUDY = """
@@ -36,39 +37,75 @@ def planned(text=STUDY):
     for subject in ("010", "018", "no"):
         np.save(f"sub-{subject}.npy", np.ones((2, 2)))
     Path("study.yaml").write_text(text)
-    return Plan(load_study(["study.yaml"]))
-
-
-def fingerprints(text=STUDY):
-    return {output: node.job.fingerprint for output, node in planned(text).nodes.items()}
+    return LocalRun(read_yaml("study.yaml"))
 
 
 def test_scalars_stay_as_typed(here):
     study = planned().study
-    assert study["datasets"]["d"]["subjects"] == ["010", "018", "no"]
-    assert study["experiments"]["e"]["alphas"] == [0.01, 1.0]
+    assert study.datasets["d"].subjects == ["010", "018", "no"]
+    assert study.experiments["e"].alphas == [0.01, 1.0]
+
+
+def test_snakemakes_config_gets_its_spelling_back_and_keeps_what_was_changed(here):
+    planned(STUDY.replace("gpt2:", "007:"))
+    config = yaml.safe_load(Path("study.yaml").read_text())
+    assert config["datasets"]["d"]["subjects"] == [8, "018", False]
+    config["experiments"]["e"]["alphas"] = [5]
+    study = parse_study(as_typed(config, ["study.yaml"]))
+    assert study.datasets["d"].subjects == ["010", "018", "no"] and list(study.models) == ["007"]
+    assert study.experiments["e"].alphas == [5]
+
+
+def test_each_of_two_studies_in_one_file_keeps_its_own_spelling(here):
+    text = "{datasets: {d: {subjects: [%s]}}, title: %s}"
+    Path("both.yaml").write_text(f"a: {text % ('01', 'a')}\nb: {text % ('001', 'b')}")
+    configs = yaml.safe_load(Path("both.yaml").read_text()).values()
+    found = [as_typed(config, ["both.yaml"])["datasets"]["d"]["subjects"] for config in configs]
+    assert found == [["01"], ["001"]]
 
 
 @pytest.mark.parametrize(
     ("addition", "message"),
     [
-        ("    layer: [1]", "study.yaml: experiments.e: unknown key 'layer'. Did you mean 'layers'"),
+        ("    layer: [1]", "experiments.e: unknown key 'layer'. Did you mean 'layers'"),
         ("    models: [gpt3]", "experiments.e.models: 'gpt3' is not defined. Did you mean 'gpt2'"),
-        ("    layers: [3, 13]", "gpt2 has no layer 13. Its layers are 0 to 12"),
-        ("    layers: last", "experiments.e.layers: expected a list or all"),
-        ("    position: [remove]", r"experiments.e.position.0: 'remove' is not one of"),
+        ("    layers: [3, 13]", "e.layers: gpt2 has no layer 13. Its layers are 0 to 12"),
+        (
+            "    layers: last",
+            "experiments.e.layers: expected a whole number or 'all', but found 'last'",
+        ),
+        ("    layers: [1, x]", "experiments.e.layers.1: expected a whole number, but found 'x'"),
+        ("    layers: [1, 1]", "experiments.e.layers: 1 is listed twice"),
+        ("    layers: []", "experiments.e.layers: .* at least 1 item"),
+        ("    position: [remove]", "e.position.0: expected 'intact', 'removed' or 'shuffled'"),
         ("    punctuation: [padding]", "'padding' is not defined"),
         ("    context: [4]", "context: this key does not apply to a dataset of kind sentences"),
+        ("    fold_by: run", "fold_by: expected 'auto', 'given'"),
         ("    folds: many", "folds: expected a whole number"),
+        ("    folds: 1", "folds: .* greater than or equal to 2, but found '1'"),
         ("    alphas: [1]", "'alphas' is given twice"),
         ("    top_share: nan", "expected a number"),
         ("    folds:", "folds: a value is missing"),
+        ("    pooling: first", "e.pooling: expected 'mean', 'cls'.* but found 'first'"),
+        ("    pooling: {encoder: cls}", "e.pooling: the key `decoder` is missing"),
+        (
+            "    searchlight: {chunks: 5}",
+            "e.searchlight: unknown key 'chunks'. Did you mean 'chunk'",
+        ),
+        ("    metrics: [r_partail]", "e.metrics.0: .* Did you mean 'r_partial'"),
         ("    metrics: [brain_score]\n    ceiling: none", "needs a ceiling"),
-        ("punctuation: {mine: {pad: [x], unk: [x]}}", "two fates"),
+        ("    ceiling: 3", "e.ceiling: .* less than or equal to 1"),
+        ("modles: {}", "unknown key 'modles'. Did you mean 'models'"),
+        ("statistics: 5", "statistics: expected `key: value` lines"),
+        ("punctuation: {mine: {pad: [x], unk: [x]}}", "stands under two of"),
         ("punctuation: {padding_all: {pad: [x]}}", "built in"),
         (
             "claims: {c: {text: t, expect: zero, where: {model: bert}}}",
             "claims.c: 'bert' is not defined",
+        ),
+        (
+            "claims: {c: {text: t, expect: zero, where: {metric: cka}}}",
+            "claims.c: 'cka' is not defined",
         ),
         ("  broken: [", "study.yaml cannot be read"),
     ],
@@ -81,76 +118,56 @@ def test_mistakes_name_the_key_and_the_cause(here, addition, message):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("018", "18", "datasets.d.responses: no file sub-18.npy"),
+        ("018", "18", "datasets.d: `responses`: no file sub-18.npy"),
         ("sub-{subject}", "sub-010", "all subjects would get the same file"),
         ("kind: sentences", "kind: narrative", "`tr` is missing"),
+        ("kind: sentences", "kind: sentences, tr: 2", "`tr` does not apply to kind sentences"),
+        (
+            "kind: sentences",
+            "kind: sentences, task: a",
+            "d.task: this key does not apply to format files",
+        ),
+        ("kind: sentences", "kind: sentences, format: bid", "Did you mean 'bids'"),
         ("openai-community/gpt2", "./my-model", "neither a model's folder nor a hub id"),
+        ("depth: 12", "features: x.npy", "gpt2.source: this key does not apply to `features`"),
+        ("gpt2: {", "x" * 61 + ": {", "at most 60 characters"),
     ],
 )
-def test_mistaken_files(here, old, new, message):
+def test_mistaken_datasets_and_models(here, old, new, message):
     with pytest.raises(UserError, match=message):
         planned(STUDY.replace(old, new))
 
 
-def test_spelling_a_study_otherwise_changes_no_fingerprint(here):
-    respelt = STUDY.replace(
-        "[1e-2, 1]", "[1.0, 0.01]  # tried\n    pooling: mean\n    position: intact"
-    ).replace(", depth: 12", "")
-    assert fingerprints("device: cpu\nbatch_tokens: 64\n" + respelt) == fingerprints()
-
-
-def test_code_changes_reach_the_steps_that_use_it_and_all_after_them(here, monkeypatch):
-    before = fingerprints()
-    scripts = shutil.copytree(ROOT / "workflow/scripts", here / "scripts")
-
-    def changed_by(file, old, new):
-        path = scripts / "brainalign" / file
-        original = path.read_text()
-        assert old in original
-        path.write_text(original.replace(old, new))
-        with monkeypatch.context() as patch:
-            patch.setattr(fingerprint, "_SCRIPTS", scripts)
-            for cached in (fingerprint.code_digest, fingerprint._parse):
-                cached.cache_clear()
-            steps = {
-                node.job.step
-                for output, node in planned().nodes.items()
-                if node.job.fingerprint != before[output]
-            }
-        for cached in (fingerprint.code_digest, fingerprint._parse):
-            cached.cache_clear()
-        path.write_text(original)
-        return steps
-
-    assert (
-        changed_by(
-            "encoding/ridge.py", '"""Ridge regression', '# A comment.\n"""Reworded regression'
-        )
-        == set()
+@pytest.mark.slow
+def test_mypy_catches_a_misspelt_setting(here):
+    Path("user.py").write_text(
+        "from brainalign.study.experiments import NarrativeExperiment, SentenceExperiment\n"
+        "def right(experiment: NarrativeExperiment) -> object: return experiment.delays\n"
+        "def misspelt(experiment: NarrativeExperiment) -> object: return experiment.dealys\n"
+        "def other_kind(experiment: SentenceExperiment) -> object: return experiment.delays\n"
     )
-    assert changed_by("encoding/ridge.py", "_CLOSE = ", "_CLOSE = 2 * ") == {"score", "ceiling"}
-    assert changed_by("features/heads.py", "_OFFSETS = ", "_OFFSETS = 2 * ") == {"extract", "score"}
-    assert changed_by("figures/style.py", "_MARKERS = ", "_MARKERS = 2 * ") == set()
+    command = [sys.executable, "-m", "mypy", "--ignore-missing-imports", "--follow-imports=silent"]
+    found = subprocess.run(
+        [*command, "user.py"], capture_output=True, text=True, env={"MYPYPATH": str(SCRIPTS)}
+    ).stdout
+    assert [line.split(":")[1] for line in found.splitlines() if "error:" in line] == ["3", "4"]
 
 
 @pytest.mark.parametrize(
     ("name", "cells"), [("pereira", "5,400"), ("harry_potter", "21,240"), ("alice", "4,536")]
 )
 def test_the_grid_of_each_shipped_study_needs_no_data(here, name, cells):
-    text = describe(Plan(load_study([ROOT / f"config/{name}.yaml"])))
+    text = describe(LocalRun(read_yaml(ROOT / f"config/{name}.yaml")))
     assert f"cells        {cells}\n" in text and "of which 0 are done" in text
 
 
 def test_resources_follow_size_and_grow_on_retry(here):
-    plan = Plan(load_study([ROOT / "config/pereira.yaml"]))
-    small, large = (
-        Costs(plan).of(next(n for n in plan.of_step("extract") if n.wildcards["model"] == m))
-        for m in ("gpt2", "opt-2.7b")
-    )
+    plan = LocalRun(read_yaml(ROOT / "config/pereira.yaml"))
+    jobs = {job.wildcards["model"]: job for job in plan.of_step("extract")}
+    small, large = (Costs(plan).of(jobs[model]) for model in ("gpt2", "opt-2.7b"))
     assert small.megabytes(1) < 8_000 and large.megabytes(1) > 2 * 10_800
-    assert large.megabytes(2) > large.megabytes(1) and large.minutes(2) > large.minutes(
-        1
-    ) > small.minutes(1)
+    assert large.megabytes(2) > large.megabytes(1)
+    assert large.minutes(2) > large.minutes(1) > small.minutes(1)
 
 
 def test_a_gpu_from_slurm_must_be_found(monkeypatch):
@@ -160,22 +177,3 @@ def test_a_gpu_from_slurm_must_be_found(monkeypatch):
     assert choose_device("cpu").type == "cpu"
     with pytest.raises(UserError, match="Slurm gave this job a GPU"):
         choose_device("auto")
-
-
-def test_a_file_appears_whole_or_not_at_all(here):
-    store.write("a.h5", "old", {}, {"x": np.arange(3)})
-    with pytest.raises(RuntimeError), store.creating("a.h5", "new", {}) as file:
-        file["x"] = np.arange(5)
-        raise RuntimeError
-    assert [path.name for path in here.iterdir()] == ["a.h5"] and store.stored_fingerprint(
-        "a.h5"
-    ) == "old"
-
-
-def test_a_newer_format_is_refused(here, monkeypatch):
-    newer = store.FORMAT_VERSION + 1
-    with monkeypatch.context() as patch:
-        patch.setattr(store, "FORMAT_VERSION", newer)
-        store.write("a.h5", "", {}, {})
-    with pytest.raises(UserError, match=f"format version {newer}"):
-        store.Stored("a.h5")

@@ -13,45 +13,21 @@ import psutil
 import pytest
 import yaml
 
+import brainalign
 from brainalign.layout import PARTIAL, ROOT
+from support.releases import serving
 from support.studies import (
+    SUMMARY_JOBS,
     assert_same_scores,
     command,
     planted,
+    run,
     scheduled,
     sentences,
     snakemake,
     study_of,
     table,
 )
-
-GATHERS = {"gather_tables": 1, "test_effects": 1}
-
-
-def small_study(model):
-    rng = np.random.default_rng(0)
-    features = rng.standard_normal((40, 3))
-    study = study_of(
-        sentences(40), planted(rng, features), {"own": features, "tiny": model}, baselines=False
-    )
-    study["datasets"]["d"]["subjects"] = ["a", "b"]
-    return study
-
-
-@pytest.fixture(scope="module")
-def finished_once(tmp_path_factory, tiny):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.chdir(folder := tmp_path_factory.mktemp("finished"))
-        shutil.copytree(tiny("gpt2"), "tiny model")
-        study = small_study("tiny model")
-        snakemake(study, "tables")
-    return folder, study
-
-
-@pytest.fixture
-def finished(finished_once, here):
-    shutil.copytree(finished_once[0], here, dirs_exist_ok=True)
-    return copy.deepcopy(finished_once[1])
 
 
 def rewrite(path):
@@ -68,36 +44,39 @@ CHANGES = {
     ),
     "model": (
         lambda s: s["models"].update(new={"source": "tiny model", "untrained": True}),
-        {"extract": 1, "score": 2} | GATHERS,
+        {"check_data": 1, "extract": 1, "score": 2} | SUMMARY_JOBS,
     ),
     "scenario": (
         lambda s: s["experiments"]["e"].update(punctuation=["original", "no_punctuation"]),
-        {"extract": 1, "score": 2} | GATHERS,
+        {"check_data": 1, "extract": 1, "score": 2} | SUMMARY_JOBS,
     ),
     "experiment": (
         lambda s: s["experiments"].update(f=s["experiments"]["e"] | {"folds": 4}),
-        {"plan_folds": 1, "score": 4, "ceiling": 1} | GATHERS,
+        {"plan_folds": 1, "split_rows": 2, "score": 4, "ceiling": 1} | SUMMARY_JOBS,
     ),
     "subject": (
         lambda s: s["datasets"]["d"]["subjects"].insert(0, "c"),
-        {"import_subject": 1, "score": 2, "ceiling": 1} | GATHERS,
+        {"import_subject": 1, "split_rows": 1, "score": 2, "ceiling": 1} | SUMMARY_JOBS,
     ),
     "penalty": (
         lambda s: s["experiments"]["e"].update(alphas=[1]),
-        {"score": 4, "ceiling": 1} | GATHERS,
+        {"score": 4, "ceiling": 1} | SUMMARY_JOBS,
     ),
     "pooling": (
         lambda s: s["experiments"]["e"].update(pooling="last_token"),
-        {"extract": 1, "score": 2} | GATHERS,
+        {"check_data": 1, "extract": 1, "score": 2} | SUMMARY_JOBS,
     ),
-    "margin": (lambda s: s.update(statistics={"margin": 0.1}), {"test_effects": 1}),
+    "margin": (
+        lambda s: s.update(statistics={"margin": 0.1}),
+        {"set_aside": 1, "compute_statistics": 1},
+    ),
     "response file": (
         lambda s: rewrite("sub-b.npy"),
-        {"import_subject": 1, "score": 2, "ceiling": 1} | GATHERS,
+        {"import_subject": 1, "split_rows": 1, "score": 2, "ceiling": 1} | SUMMARY_JOBS,
     ),
     "feature file": (
         lambda s: rewrite("features-0.npy"),
-        {"import_features": 1, "score": 2} | GATHERS,
+        {"import_features": 1, "score": 2} | SUMMARY_JOBS,
     ),
 }
 
@@ -122,17 +101,17 @@ def test_resources_rerun_nothing_and_a_removed_model_loses_its_rows(finished):
         finished, "tables", "-n", "--set-threads", "score=2", "--set-resources", "score:mem_mb=9"
     )
     del finished["models"]["tiny"]
-    assert scheduled(finished)[0] == GATHERS
+    assert scheduled(finished)[0] == SUMMARY_JOBS
     snakemake(finished, "tables")
     assert set(table()["model"]) == {"own"}
-    assert "8, of which 8 are done" in snakemake(finished, "grid")
+    assert "10, of which 10 are done" in snakemake(finished, "grid")
 
 
 def test_results_copied_without_snakemakes_records_are_still_checked(finished):
     shutil.rmtree(".snakemake")
     assert scheduled(finished)[0] == {}
     finished["experiments"]["e"]["alphas"] = [1]
-    assert scheduled(finished)[0] == {"score": 4, "ceiling": 1} | GATHERS
+    assert scheduled(finished)[0] == {"score": 4, "ceiling": 1} | SUMMARY_JOBS
 
 
 def test_a_failed_extraction_leaves_no_old_score_in_any_table(finished):
@@ -140,7 +119,7 @@ def test_a_failed_extraction_leaves_no_old_score_in_any_table(finished):
     output = snakemake(finished, "tables", "--keep-going", succeeds=False)
     assert "models.tiny: It has no CLS token" in output and "Traceback" not in output
     assert {path.parts[1] for path in Path("results").glob("**/*.tsv")} == {"outdated"}
-    assert set(scheduled(finished, "partial")[0]) == {*GATHERS, "draw_figures", "write_report"}
+    assert set(scheduled(finished, "partial")[0]) == {*SUMMARY_JOBS, "draw_figures", "write_report"}
     snakemake(finished, "partial")
     assert (
         set(table(root=PARTIAL)["model"]) == set(table("leaderboard", PARTIAL)["model"]) == {"own"}
@@ -161,12 +140,79 @@ def test_a_second_study_sets_the_first_ones_tables_and_the_users_files_aside(fin
     assert (aside / "figures/mine.png").read_text() == "drawn by the user"
 
 
-def test_touch_leaves_the_tables_in_place_and_hides_no_change(finished):
-    before = Path("results/tables/scores.tsv").read_text()
-    finished["experiments"]["e"]["alphas"] = [1]
-    snakemake(finished, "tables", "--touch")
-    assert Path("results/tables/scores.tsv").read_text() == before
-    assert scheduled(finished)[0] == {"score": 4, "ceiling": 1} | GATHERS
+def test_two_studies_share_a_folder_without_redoing_each_others_work(finished):
+    expected, other = table(), copy.deepcopy(finished)
+    other["experiments"]["e"]["alphas"] = [1]
+    snakemake(other, "tables")
+    shutil.rmtree(".snakemake")
+    assert scheduled(finished)[0] == SUMMARY_JOBS
+    snakemake(finished, "tables")
+    assert_same_scores(table(), expected)
+
+
+def test_a_typo_stops_the_run_before_any_model_loads_and_deletes_no_score(finished):
+    before, mistaken = set(Path("results/scores").glob("**/*.h5")), copy.deepcopy(finished)
+    mistaken["experiments"]["e"]["regions"] = ["lnag"]
+    mistaken["models"]["new"] = "tiny model"
+    output = snakemake(mistaken, "tables", "--keep-going", succeeds=False)
+    assert "experiments.e: `regions`: subject a has no usable target in a region 'lnag'" in output
+    assert "rule extract" not in output and set(Path("results/scores").glob("**/*.h5")) == before
+    assert scheduled(finished)[0] == SUMMARY_JOBS
+
+
+def test_a_broken_subject_stops_a_new_model_from_loading(finished):
+    np.save("sub-c.npy", np.ones((39, 2)))
+    finished["datasets"]["d"]["subjects"].append("c")
+    finished["models"]["new"] = "tiny model"
+    output = snakemake(finished, "tables", "--keep-going", succeeds=False)
+    assert "sub-c.npy has 39 rows" in output and "rule extract" not in output
+
+
+def test_file_times_rerun_no_costly_job(finished):
+    for pattern in ("*.npy", "tiny model/*", "resources/**/*.h5", "results/features/**/*.*"):
+        for path in Path().glob(pattern):
+            path.touch()
+    shutil.rmtree(".snakemake")
+    assert set(scheduled(finished)[0]) <= set(SUMMARY_JOBS)
+
+
+def test_a_shared_job_is_not_rerun_when_its_first_experiment_goes(finished):
+    finished["experiments"] = {"renamed": finished["experiments"]["e"]}
+    assert scheduled(finished)[0] == {"score": 4, "ceiling": 1} | SUMMARY_JOBS
+
+
+def test_deleted_folds_and_figures_come_back(finished):
+    shutil.rmtree("results/folds")
+    snakemake(finished, "all")
+    assert (
+        Path("results/folds/e.json").exists()
+        and "5 folds of whole groups" in Path("results/report.html").read_text()
+    )
+    shutil.rmtree("results/figures")
+    assert scheduled(finished, "all")[0] == {"set_aside": 2, "draw_figures": 1, "write_report": 1}
+
+
+def test_a_forced_download_of_changed_data_gives_new_scores_in_the_same_run(here):
+    rng = np.random.default_rng(0)
+    features = rng.standard_normal((40, 1))
+    study = study_of(sentences(40), {"a": rng.random((40, 3))}, {"m": features}, baselines=False)
+    with serving(here) as address:
+        study["datasets"]["d"]["responses"] = address + "/sub-{subject}.npy"
+        run(study, "compute_statistics")
+        np.save("sub-a.npy", features + 0.1 * rng.random((40, 3)))
+        snakemake(study, "tables", "--forcerun", "download_data")
+    assert table(query="metric == 'r'")["value"].min() > 0.9 and scheduled(study)[0] == {}
+
+
+def test_any_text_can_be_a_subjects_id(here):
+    rng, subjects = np.random.default_rng(0), ["<a>", "{x}", "--it's $(b)"]
+    features = rng.standard_normal((40, 1))
+    options = {"baselines": False, "ceiling": "none", "split": []}
+    snakemake(
+        study_of(sentences(40), planted(rng, features, subjects), {"{m}": features}, **options),
+        "tables",
+    )
+    assert set(brainalign.load().scores["subject"]) == set(subjects)
 
 
 def test_a_misspelt_key_shows_in_the_terminal(finished):
@@ -212,12 +258,12 @@ def test_a_full_disk_is_a_clear_error_and_harms_nothing(finished):
     finished["models"]["new"] = "tiny model"
     try:
         output = snakemake(finished, "tables", succeeds=False)
-        assert not [path for path in disk.glob("**/*") if path.is_file()]
+        assert not [path for path in disk.glob("**/*") if path.is_file() and path.stat().st_size]
     finally:
         subprocess.run(["umount", disk], check=True)
     assert "the disk or its quota is full" in output and "Traceback" not in output
     assert all(path.read_bytes() == content for path, content in before.items())
-    assert scheduled(finished)[0] == {"extract": 1, "score": 2} | GATHERS
+    assert set(scheduled(finished)[0]) == {"check_data", "extract", "score", *SUMMARY_JOBS}
 
 
 @pytest.mark.parametrize(

@@ -2,12 +2,8 @@
 default-resources:
   # slurm_account: my-account    # unset: your default account
   # slurm_partition: cpu         # unset: the cluster's default partition
+  gpu_partition: gpu             # for the jobs that ask for a GPU; `none` if the cluster has none
   disk_mb: 0
-set-resources:
-  extract: &gpu_jobs
-    slurm_partition: gpu
-    # gpu: 0                     # on a cluster without GPUs
-  score: *gpu_jobs
 
 executor: slurm
 jobs: 100

@@ -1,5 +1,6 @@
 """Tiny random models of each family, with tokenizers trained on the demo's text."""
 
+from itertools import groupby
 from pathlib import Path
 
 import h5py
@@ -7,11 +8,11 @@ import torch
 import transformers
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors, trainers
 
-from brainalign.data.dataset import Stimuli
+from brainalign.data.stimuli import Narrative, Story
 from brainalign.features.extraction import extract
 from brainalign.layout import ROOT
-from brainalign.study import settings
-from brainalign.study.load import complete
+from brainalign.study.step_settings import Condition, extract_settings
+from brainalign.study.study import parse_study
 
 SENTENCES = [
     line.split("\t")[0]
@@ -126,14 +127,20 @@ def plain(folder, **options):
 
 
 def story(words, runs=None):
-    run = runs or [0] * len(words)
-    return Stimuli(
-        "narrative",
-        list(words),
-        runs=[str(r) for r in sorted(set(run))],
-        run=run,
-        onset=[*range(len(words))],
-        tr=2.0,
+    by_run = groupby(zip(runs or [0] * len(words), words, strict=True), key=lambda pair: pair[0])
+    texts = {str(run): [word for _, word in pairs] for run, pairs in by_run}
+    return Narrative([Story(name, text, [*range(len(text))]) for name, text in texts.items()], 2.0)
+
+
+def unread_study(kind="sentences", models=None, **experiment):
+    """A checked study whose files need not exist."""
+    dataset = {"kind": kind, "stimuli": "-", "responses": "-", "subjects": ["a"]}
+    return parse_study(
+        {
+            "models": models or {"m": "a/b"},
+            "datasets": {"d": dataset | ({"tr": 2} if kind == "narrative" else {})},
+            "experiments": {"e": {"dataset": "d"} | experiment},
+        }
     )
 
 
@@ -149,22 +156,13 @@ def extracted(
     **options,
 ):
     """The feature arrays by key, and the metadata."""
-    dataset = {"kind": stimuli.kind, "stimuli": "-", "responses": "-", "subjects": ["a"]} | (
-        {"tr": 2} if stimuli.tr else {}
-    )
-    study = complete(
-        {
-            "models": {"m": {"source": folder, **dict(model)}},
-            "datasets": {"d": dataset},
-            "experiments": {"e": {"dataset": "d", **options}},
-        }
-    )
-    own = study["models"]["m"] | settings.extraction(
-        study, study["experiments"]["e"], "m", position, punctuation, seed
-    )
+    kind = "narrative" if isinstance(stimuli, Narrative) else "sentences"
+    study = unread_study(kind, {"m": {"source": folder, **dict(model)}}, **options)
+    condition = Condition("m", position, punctuation, seed)
+    settings = extract_settings(study, "d", study.experiments["e"].extraction, condition)
     arrays = {}
     with h5py.File("features", "w", driver="core", backing_store=False) as file:
-        meta = extract(folder, stimuli, own, file, torch.device(device), batch_tokens)
+        meta = extract(folder, stimuli, settings, file, torch.device(device), batch_tokens)
         file.visititems(
             lambda key, item: (
                 arrays.update({key: item[()]}) if isinstance(item, h5py.Dataset) else None

@@ -1,6 +1,5 @@
 """Small studies, run in this process or through Snakemake."""
 
-import importlib
 import re
 import subprocess
 import sys
@@ -11,33 +10,43 @@ import numpy as np
 import pandas as pd
 import yaml
 
-from brainalign.layout import COMPLETE, SNAKEFILE
-from brainalign.study.gathering import add_gathering
-from brainalign.study.load import complete
-from brainalign.study.plan import Plan
+from brainalign.data.recording import Recording
+from brainalign.data.stimuli import load_stimuli
+from brainalign.encoding.folds import load_folds
+from brainalign.layout import COMPLETE, SNAKEFILE, records_of
+from brainalign.results.gathered import load_gathered
+from in_process import LocalRun
 from support.models import SENTENCES, WORDS
 
 SNAKEMAKE = str(Path(sys.executable).with_name("snakemake"))
+SUMMARY_JOBS = {"set_aside": 2, "gather_tables": 1, "compute_statistics": 1}
 
 
 def run(study, until="gather_tables", root=COMPLETE):
-    """Run the jobs that are not current, in the working folder. Returns the plan."""
-    plan = Plan(complete(study))
-    add_gathering(plan, root)
-    done = set()
-
-    def visit(node):
-        if node.output not in done:
-            done.add(node.output)
-            for source in node.upstream:
-                visit(source)
-            if not node.is_current():
-                node.job.machine["version"] = "under test"
-                importlib.import_module(f"brainalign.steps.{node.job.step}").run(node.job)
-
-    for node in plan.of_step(until):
-        visit(node)
+    """Run the jobs that are not done, in the working folder. Returns the plan."""
+    plan = LocalRun(study, root)
+    for job in plan.pending(until):
+        plan.run(job)
     return plan
+
+
+def imported(study):
+    """The stimuli of the study's dataset, and its first subject's recording."""
+    plan = run(study, "import_subject")
+    stimuli, recording = (
+        Path(plan.of_step(f"import_{of}")[0].path) for of in ("stimuli", "subject")
+    )
+    return load_stimuli(stimuli), Recording.load(recording)
+
+
+def planned_folds(study):
+    """The first experiment's folds, as results/folds/ describes them."""
+    return load_folds(Path(run(study, "plan_folds").of_step("plan_folds")[0].path)).description()
+
+
+def gathered():
+    """The first experiment's scores, from the working folder."""
+    return load_gathered(*records_of("gather_tables", Path(COMPLETE)))[1][0]
 
 
 def snakemake(study, *arguments, succeeds=True, **options):
@@ -55,11 +64,11 @@ def command(*arguments):
     return [SNAKEMAKE, *arguments, "-s", SNAKEFILE, "--configfile", "study.yaml", *cores]
 
 
-def scheduled(study, target="tables"):
+def scheduled(study, target="tables", *arguments):
     """How often each rule would run, and the first output of each job."""
     jobs = re.findall(
         r"^ *(?:local)?rule (\w+):\n(?: +input: .*\n)? +output: ([^,\n]+)",
-        snakemake(study, target, "-n"),
+        snakemake(study, target, "-n", *arguments),
         re.M,
     )
     return Counter(rule for rule, _ in jobs), sorted(output for _, output in jobs)

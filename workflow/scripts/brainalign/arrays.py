@@ -39,3 +39,16 @@ def column_correlation(first: Array, second: Array) -> Array:
         second_squares = np.einsum("ij,ij->j", second, second)
         r = np.einsum("ij,ij->j", first, second) / np.sqrt(first_squares * second_squares)
     return np.nan_to_num(r, posinf=0, neginf=0)
+
+
+def finite_mean(values: Array, axis: int) -> Array:
+    """Average the finite values. Where there are none, the result is NaN, with no warning."""
+    counts = np.isfinite(values).sum(axis=axis)
+    return np.nansum(values, axis=axis) / np.where(counts, counts, np.nan)
+
+
+def renumbered(groups: Iterable[Array], kept: Array, count: int) -> list[Array]:
+    """Of `count` things, only `kept` stay. Return each group's remaining members, renumbered."""
+    numbers = np.full(count, -1)
+    numbers[kept] = np.arange(len(kept))
+    return [members[members >= 0] for members in (numbers[group] for group in groups)]

@@ -1,20 +1,28 @@
-"""`brainalign init DIR` writes a study folder. Snakemake itself runs it."""
+"""Set up a study folder, or free space in one. Snakemake itself runs the study."""
 
 import argparse
 import shutil
 import sys
+from contextlib import chdir
 from pathlib import Path
 
 from brainalign import __version__
+from brainalign.errors import UserError, about
 from brainalign.layout import ROOT
+from brainalign.store import remove
+from brainalign.study.cleanup import size_of, unneeded_results
+from brainalign.study.study import parse_study
+from brainalign.study.yaml_files import read_yaml
 
 _SNAKEFILE = """from brainalign.layout import SNAKEFILE
 
-workflow.include(SNAKEFILE, overwrite_default_target=True)
+
+include: SNAKEFILE
 """
 
 
 def init(folder: Path) -> None:
+    """Write a study folder that holds the demo, the other shipped studies and the profiles."""
     taken = [n for n in ("Snakefile", "config", "profiles", "slurm") if (folder / n).exists()]
     if taken:
         sys.exit(f"Error: {folder} already holds {', '.join(taken)}. Nothing was written.")
@@ -25,12 +33,49 @@ def init(folder: Path) -> None:
     print(f"Wrote {folder}. Its config/config.yaml is the demo: run `snakemake -c2` there.")
 
 
+def clean(study_files: list[Path], folder: Path, delete: bool) -> None:
+    """List the results in the folder that none of the studies needs, and delete them if asked."""
+    contents = {path: read_yaml(path) for path in study_files}
+    with chdir(folder):
+        if delete and any(Path(".snakemake/locks").glob("*")):
+            raise UserError(
+                f"Snakemake is running in {folder}. If it is not, run `snakemake --unlock` there."
+            )
+        studies = []
+        for path, content in contents.items():
+            with about(str(path)):
+                studies.append(parse_study(content))
+        sizes = {path: size_of(path) for path in unneeded_results(studies)}
+        for path, size in sizes.items():
+            print(f"{size / 1e6:12,.2f} MB  {path}")
+        total = f"{len(sizes):,} results of {sum(sizes.values()) / 1e6:,.2f} MB"
+        if delete:
+            for path in sizes:
+                remove(path)
+            print(f"Deleted these {total}.")
+        elif sizes:
+            print(f"None of the named studies needs these {total}. Add --delete to delete them.")
+        else:
+            print("Every stored result is needed.")
+
+
 def main() -> None:
+    """Run the command line."""
     parser = argparse.ArgumentParser(prog="brainalign", description=__doc__)
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True)
     commands.add_parser("init", help="write a study folder").add_argument("folder", type=Path)
+    cleaning = commands.add_parser("clean", help="list or delete the results that no study needs")
+    cleaning.add_argument(
+        "studies", nargs="+", type=Path, help="every study file that still uses the working folder"
+    )
+    cleaning.add_argument("-d", "--directory", type=Path, default=Path(), help="the working folder")
+    cleaning.add_argument("--delete", action="store_true", help="delete what is listed")
+    arguments = parser.parse_args()
     try:
-        init(parser.parse_args().folder)
-    except OSError as error:
+        if arguments.command == "init":
+            init(arguments.folder)
+        else:
+            clean(arguments.studies, arguments.directory, arguments.delete)
+    except (OSError, UserError) as error:
         sys.exit(f"Error: {error}")

@@ -12,6 +12,7 @@ Result = TypeVar("Result")
 
 
 def choose_device(wanted: str) -> torch.device:
+    """Return the device for the study's `device`. A GPU that Slurm gave must be usable."""
     if wanted == "cpu":
         return torch.device("cpu")
     if torch.cuda.is_available():

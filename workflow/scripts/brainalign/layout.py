@@ -5,66 +5,73 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[3]
 SNAKEFILE = str(ROOT / "Snakefile")
+SCRIPTS = ROOT / "workflow/scripts"
 
 _CONDITION = "{model}/{position}/{punctuation}"
-_CELL = "{experiment}/" + _CONDITION + "/sub-{subject}.layer-{layer}.seed-{seed}"
+_GRID_PART = "{experiment}/" + _CONDITION + "/sub-{subject}.layer-{layer}.seed-{seed}"
 _DATASET = "resources/datasets/{dataset}"
 
-# Each step's main output. Its placeholders are the wildcards of the step's rule.
+# The result that each step stores. Its placeholders are the wildcards of the step's rule.
 OUTPUTS = {
     "download_data": "resources/downloads/{key}",
     "download_model": "resources/models/{key}.json",
-    "import_stimuli": _DATASET + "/stimuli.h5",
-    "import_subject": _DATASET + "/subjects/{subject}.h5",
-    "simulate_subject": _DATASET + "/simulated/{subject}.h5",
-    "import_features": _DATASET + "/features/{model}.h5",
-    "plan_folds": "results/folds/{experiment}.json",
-    "extract": "results/features/{dataset}/" + _CONDITION + "/{key}.h5",
-    "design": "results/designs/{dataset}/" + _CONDITION + "/{key}.h5",
-    "score": "results/scores/" + _CELL + ".h5",
-    "geometry": "results/geometry/" + _CELL + ".h5",
-    "ceiling": "results/ceilings/{experiment}.h5",
-    "gather_tables": "{root}/records/gathered.h5",
-    "test_effects": "{root}/records/statistics.json",
-    "draw_figures": "{root}/records/figures.json",
-    "write_report": "{root}/records/report.json",
-    "grid": "grid",
+    "import_stimuli": _DATASET + "/stimuli.{key}.h5",
+    "import_subject": _DATASET + "/subjects/{subject}.{key}.h5",
+    "simulate_subject": _DATASET + "/simulated/{subject}.{key}.h5",
+    "import_features": _DATASET + "/features/{model}.{key}.h5",
+    "plan_folds": "results/splits/{dataset}/folds.{key}.h5",
+    "split_rows": "results/splits/{dataset}/sub-{subject}.{key}.h5",
+    "extract": "results/features/{dataset}/" + _CONDITION + "/seed-{seed}.{key}.h5",
+    "design": "results/designs/{dataset}/" + _CONDITION + "/seed-{seed}.{key}.h5",
+    "score": "results/scores/" + _GRID_PART + ".{key}.h5",
+    "geometry": "results/geometry/" + _GRID_PART + ".{key}.h5",
+    "ceiling": "results/ceilings/{experiment}.{key}.h5",
+    "gather_tables": "{root}/records/gathered.{key}.h5",
+    "compute_statistics": "{root}/records/statistics.{key}.json",
+    "draw_figures": "{root}/records/figures.{key}.json",
+    "write_report": "{root}/records/report.{key}.json",
 }
 
 COMPLETE, PARTIAL, OUTDATED = "results", "results/partial", "results/outdated"
-# The further outputs of the gathering steps, in the order in which they run.
-PRODUCTS = {
+# The summary steps in the order in which they run, and what each writes at a fixed path.
+SUMMARIES = {
     "gather_tables": [
         f"tables/{name}.tsv"
         for name in ("scores", "heads", "ceilings", "models", "quality", "missing")
-    ],
-    "test_effects": [
+    ]
+    + ["folds"],
+    "compute_statistics": [
         f"tables/{name}.tsv" for name in ("leaderboard", "contrasts", "claims", "regression")
     ],
     "draw_figures": ["figures", "maps"],
     "write_report": ["report.html"],
 }
 
+# The value of the wildcard `subject` or `layer` in a job that covers all of them.
 UNSPLIT = "all"
+# The value of the wildcard `model` in the jobs that score the baselines.
 BASELINES = "baselines"
 
 
-def products(step: str, root: str = "{root}") -> list[str]:
-    return [f"{root}/{name}" for name in PRODUCTS[step]]
-
-
 def log_pattern(step: str) -> str:
-    tail = OUTPUTS[step][OUTPUTS[step].find("{") :] if "{" in OUTPUTS[step] else step
+    """Return the pattern of a step's log files, which has the wildcards of its output."""
+    tail = "{root}" if step in SUMMARIES else OUTPUTS[step][OUTPUTS[step].find("{") :]
     return f"logs/{step}/{re.sub(r'[.](h5|json)$', '', tail)}.log"
 
 
-def spec_path(log: str) -> str:
-    """A job's settings lie beside its log."""
-    return log.removesuffix(".log") + ".job.json"
+def checked_marker(features: str) -> str:
+    """Name the file that says that the data were checked before these features were extracted."""
+    return features.removesuffix(".h5") + ".checked"
+
+
+def records_of(step: str, root: Path) -> list[Path]:
+    """Find a summary step's records under `root`. Those of formats 1 and 2 have no key."""
+    name = Path(OUTPUTS[step].format(root="", key="*")).name
+    return sorted((root / "records").glob(name.replace(".*", "*")))
 
 
 def slug(name: str) -> str:
-    """A user's name as one harmless part of a path. No two names share a slug."""
+    """Turn a user's name into one harmless part of a path. No two names share a slug."""
     unsafe = r"^." if name == UNSPLIT else r"^[.-]"
     return re.sub(
         unsafe + r"|[^A-Za-z0-9._-]",

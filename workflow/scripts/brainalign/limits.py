@@ -19,5 +19,6 @@ LIMITS = {
 
 
 def check_limit(what: str, found: float, where: str) -> None:
+    """Refuse an input that is past the limit of that name. `where` names the input."""
     if found > LIMITS[what]:
         raise UserError(f"{where}: {found:,.0f} {what} is past the limit of {LIMITS[what]:,}.")

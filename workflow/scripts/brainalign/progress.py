@@ -6,6 +6,7 @@ from tqdm import tqdm
 
 
 def progress(total: int, unit: str) -> tqdm:
+    """Return a progress bar that prints a line every ten seconds."""
     return tqdm(
         total=total,
         file=sys.stdout,

@@ -1,0 +1,1 @@
+"""Stimuli, recordings and spaces."""

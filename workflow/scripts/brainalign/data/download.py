@@ -7,30 +7,28 @@ from pathlib import Path
 import pooch
 import requests
 
-from brainalign.aliases import Settings
 from brainalign.errors import UserError
+from brainalign.study.sources import Download
 
 
-def download(settings: Settings, folder: Path) -> None:
-    """Try each address in turn. Of an archive, only `members` are kept."""
+def fetch(download: Download, folder: Path) -> None:
+    """Fill the folder from the first address that works. Of an archive, only `members` stay."""
     failures = []
-    for url in settings["urls"]:
+    for url in download.urls:
         try:
-            fetch = pooch.HTTPDownloader(timeout=120, chunk_size=1 << 20)
+            downloader = pooch.HTTPDownloader(timeout=120, chunk_size=1 << 20)
             path = Path(
-                pooch.retrieve(
-                    url, settings["checksum"], settings["name"], folder, downloader=fetch
-                )
+                pooch.retrieve(url, download.checksum, download.name, folder, downloader=downloader)
             )
             _refuse_error_page(path)
-            if "members" in settings:
-                _unpack(path, settings["members"])
+            if download.members:
+                _unpack(path, download.members)
             return
         except (requests.RequestException, ValueError, EOFError, tarfile.TarError) as error:
             failures.append(f"\n  {url}: {error}")
             shutil.rmtree(folder, ignore_errors=True)
     raise UserError(
-        f"{settings['name']} could not be downloaded:{''.join(failures)}\n"
+        f"{download.name} could not be downloaded:{''.join(failures)}\n"
         "If you have the file, point the dataset's `folder` at it."
     )
 

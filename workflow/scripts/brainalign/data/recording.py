@@ -1,119 +1,113 @@
-"""What every reader's recording goes through: checks, and dropping unusable targets."""
+"""One subject's responses, in memory and on disk."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 
+from brainalign import store
 from brainalign.arrays import Array
-from brainalign.data.dataset import Recording, Stimuli
-from brainalign.errors import UserError, listing
-from brainalign.limits import check_limit
-
-_LONGEST_SILENCE = 120.0
-
-
-def from_runs(runs: dict[str, Array], stimuli: Stimuli, paths: dict[str, str]) -> Recording:
-    """Stack whole runs, volumes × targets each, in the order of the stimuli."""
-    present = [label for label in stimuli.runs if label in runs]
-    for label in present:
-        _check_covers_words(runs[label], stimuli, label, paths[label])
-    lengths = [len(runs[label]) for label in present]
-    missed = [label for label in stimuli.runs if label not in runs]
-    return Recording(
-        np.concatenate([runs[label] for label in present]),
-        run=np.repeat([stimuli.runs.index(label) for label in present], lengths),
-        volume=np.concatenate([np.arange(length) for length in lengths]),
-        run_length=np.repeat(lengths, lengths),
-        quality={"runs missed": listing((f"run {label}" for label in missed), 100)}
-        if missed
-        else {},
-    )
+from brainalign.data.space import Grid, Space
+from brainalign.data.stimuli import Stimuli
+from brainalign.store import Output, Quality
+from brainalign.study.sources import Source
 
 
-def _check_covers_words(values: Array, stimuli: Stimuli, label: str, path: str) -> None:
-    last = np.array(stimuli.onset)[np.array(stimuli.run) == stimuli.runs.index(label)].max()
+@dataclass
+class Run:
+    """One presentation of a story to a subject. Its rows follow those of the run before it."""
 
-    def fits(volumes: int) -> bool:
-        return last <= volumes * stimuli.tr <= max(1.5 * last, last + _LONGEST_SILENCE)
+    # An index into the narrative's stories.
+    story: int
+    # How many volumes were recorded.
+    length: int
+    # How many of them the data lack at the start and at the end.
+    trimmed: tuple[int, int] = (0, 0)
 
-    if fits(len(values)):
-        return
-    duration = len(values) * stimuli.tr
-    if fits(values.shape[1]):
-        advice = (
-            f"With its {values.shape[1]} columns it looks transposed: save it as volumes × targets."
-        )
-    elif last > duration:
-        advice = (
-            "Onsets past the run's end: check `tr`, and that they count seconds from this run's "
-            "first volume."
-        )
-    else:
-        advice = (
-            "Check `tr`, that onsets are in seconds and that rows are volumes; or cut the silent "
-            "end off."
-        )
-    raise UserError(
-        f"{path}: run {label} has {len(values)} volumes, or {duration:g} s at a TR of "
-        f"{stimuli.tr:g} s, but its last word begins at {last:g} s. {advice}"
-    )
+    @property
+    def volumes(self) -> Array:
+        """The volume that each of the run's rows holds, counted from 0."""
+        return np.arange(self.trimmed[0], self.length - self.trimmed[1])
 
 
-def usable_targets(values: Array) -> Array:
-    """Finite, and not constant."""
-    highest, lowest = values.max(axis=0), values.min(axis=0)
-    with np.errstate(invalid="ignore"):
-        return np.isfinite(highest) & np.isfinite(lowest) & (highest > lowest)
+def rows_of_runs(runs: list[Run]) -> tuple[Array, Array]:
+    """Return the story and the volume of each row of these runs."""
+    volumes = [run.volumes for run in runs]
+    return np.repeat([run.story for run in runs], [*map(len, volumes)]), np.concatenate(volumes)
 
 
-def finish_recording(recording: Recording, where: str) -> None:
-    values = recording.responses
-    count = values.shape[1]
-    check_limit("targets", count, where)
-    run = np.zeros(len(values), int) if recording.run is None else recording.run
-    runs = np.split(values, np.flatnonzero(np.diff(run)) + 1)
-    usable = np.all([usable_targets(part) for part in runs], axis=0)
-    if not usable.any():
-        empty = np.flatnonzero(~np.isfinite(values).any(axis=1)) + 1
-        cause = f" Rows {listing(empty)} hold no number at all." if len(empty) else ""
-        raise UserError(
-            f"Subject {recording.subject} has no usable target: all {count} in {where} are "
-            f"constant or not finite.{cause} Mend the file, or take the subject out of `subjects`."
-        )
-    kept = np.flatnonzero(usable)
-    renumbered = np.where(usable, np.cumsum(usable) - 1, -1)
-    recording.responses, recording.columns = _centred(values, kept), kept
-    if recording.halves is not None:
-        recording.halves = np.stack([_centred(half, kept) for half in recording.halves])
-    if recording.reliability is not None:
-        recording.reliability = recording.reliability[kept]
-    if recording.coordinates is not None:
-        recording.coordinates = recording.coordinates[kept]
-    if recording.target_names:
-        recording.target_names = [recording.target_names[column] for column in kept]
-    if recording.neighbours is not None:
-        recording.neighbours = _neighbours(recording.neighbours, renumbered, where)[kept]
-    if "all" in recording.regions:  # That name is kept for the mean over all targets.
-        recording.regions["all (region)"] = recording.regions.pop("all")
-    regions = {name: renumbered[own[usable[own]]] for name, own in recording.regions.items()}
-    recording.regions = {name: targets for name, targets in regions.items() if len(targets)}
-    recording.quality |= {"targets kept": len(kept), "targets dropped": count - len(kept)}
+@dataclass
+class Recording:
+    """One subject's responses as rows × targets. A row is a sentence or a volume."""
+
+    responses: Array
+    space: Space = field(default_factory=Space)
+    # Only a narrative has runs.
+    runs: list[Run] = field(default_factory=list)
+    subject: str = ""
+    # 2 × rows × targets: the means of the odd and of the even presentations.
+    halves: Array | None = None
+    # For each target, from data other than `responses`.
+    reliability: Array | None = None
+    # Each target's searchlight, as targets × any width, padded with -1.
+    neighbours: Array | None = None
+    # Each target's column in the user's file, counted from 0.
+    columns: Array | None = None
+    quality: Quality = field(default_factory=dict)
+
+    def save(self, output: Output) -> None:
+        """Store the recording."""
+        space, grid = self.space, self.space.grid
+        arrays = {
+            name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)
+        }
+        arrays["region_targets"] = np.concatenate([np.zeros(0, int), *space.regions.values()])
+        on_grid = {"affine": grid.affine, "grid_shape": grid.shape} if grid else {}
+        meta = {
+            "fields": {
+                "subject": self.subject,
+                "space": "mni" if space.is_mni else "native",
+                "target_names": space.names,
+                "quality": self.quality,
+            },
+            "runs": self.runs,
+            "regions": [[name, len(targets)] for name, targets in space.regions.items()],
+            "shape": self.responses.shape,
+        }
+        store.write(output, meta, {**arrays, **on_grid, "coordinates": space.coordinates})
+
+    @classmethod
+    def load(cls, path: Path, responses: bool = True) -> "Recording":
+        """Read a stored recording. Without `responses`, the large arrays come with no rows."""
+        with store.Stored(path) as stored:
+            fields, sizes = stored.meta["fields"], dict(stored.meta["regions"])
+            members = np.split(stored["region_targets"], np.cumsum(list(sizes.values()), dtype=int))
+            space = Space(
+                dict(zip(sizes, members, strict=False)),
+                fields["target_names"],
+                stored.get("coordinates"),
+                Grid(stored["affine"], stored["grid_shape"]) if "affine" in stored.file else None,
+                fields["space"] == "mni",
+            )
+            rows = slice(None) if responses else slice(0)
+            return cls(
+                stored.file["responses"][rows],
+                space,
+                store.typed(list[Run], stored.meta.get("runs", [])),
+                fields["subject"],
+                stored.file["halves"][:, rows] if "halves" in stored.file else None,
+                stored.get("reliability"),
+                stored.get("neighbours") if responses else None,
+                stored["columns"],
+                fields["quality"],
+            )
 
 
-def _centred(values: Array, kept: Array) -> Array:
-    """Means go first, so that float32 loses nothing to a scanner's large baseline."""
-    centred = np.empty((len(values), len(kept)), np.float32)
-    for start in range(0, len(kept), 4096):
-        block = values[:, kept[start : start + 4096]].astype(float)
-        centred[:, start : start + 4096] = block - block.mean(axis=0)
-    return centred
+class RecordingSource(Source):
+    """The files that one subject's responses come from."""
 
+    subject: str
 
-def _neighbours(table: Array, renumbered: Array, where: str) -> Array:
-    count = len(renumbered)
-    table = np.nan_to_num(table, nan=-1)
-    if table.ndim != 2 or len(table) != count or table.max() >= count or (table % 1).any():
-        raise UserError(
-            f"{where}: its neighbour table has the shape {table.shape} and values up to "
-            f"{table.max():g}. It needs {count} rows of columns counted from 0, padded with -1."
-        )
-    check_limit("neighbours of one target", table.shape[1], where)
-    return np.where(table < 0, -1, renumbered[np.maximum(table, 0).astype(int)]).astype(np.int32)
+    def read(self, stimuli: Stimuli) -> Recording:
+        """Read the recording. The checks that all formats share come afterwards."""
+        raise NotImplementedError

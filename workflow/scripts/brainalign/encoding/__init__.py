@@ -1,0 +1,1 @@
+"""Folds, splits, ridge regression and the metrics."""

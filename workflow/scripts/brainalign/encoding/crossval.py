@@ -1,21 +1,26 @@
 """Cross-validated scores of many designs on the subjects who share their rows."""
 
+import importlib
 from collections.abc import Callable
 
 import numpy as np
 import torch
 
+from brainalign.arrays import Array
 from brainalign.device import backing_off
 from brainalign.encoding.fitting import solver_for
-from brainalign.encoding.folds import Split
-from brainalign.encoding.protocol import Designs, Protocol, Scores, Subject
+from brainalign.encoding.protocol import Designs, Protocol, Subject
+from brainalign.encoding.ridge import FixedPenalty, Ridge
 from brainalign.encoding.scaling import Scaler
-from brainalign.encoding.subject_fold import Measured, SubjectFold
-from brainalign.encoding.tally import Tally
+from brainalign.encoding.subject_fold import Batch, Scorer, SubjectFold, TargetScores
+from brainalign.encoding.tally import Tallies
+from brainalign.study.metrics import METRICS, scorer_module
 
 # The values in one block of predictions: what fits a CPU's cache, or keeps a GPU busy.
 _BLOCK_VALUES = {"cpu": 1 << 20, "cuda": 1 << 27}
 _BATCH_BYTES = {"cpu": 3e7, "cuda": 4e9}
+
+_Measured = dict[str, TargetScores | Array]
 
 
 def cross_validate(
@@ -24,49 +29,63 @@ def cross_validate(
     protocol: Protocol,
     device: torch.device,
     advance: Callable[[int], object] = lambda cells: None,
-) -> list[Scores]:
-    """Cells are numbered through all `designs`. `advance` hears of each batch of cells in each
-    fold, once raw and once more if confounds are to be removed."""
-    cells, folds = sum(group.count for group in designs), len(protocol.splits)
-    names = [name for name in protocol.metrics if name != "fisher_log10_p"]
-    scores = [
-        Scores(
-            {
-                name: Tally(
-                    cells, subject.responses.shape[1], subject.regions, folds, protocol.keep_maps
-                )
-                for name in names
-            },
-            np.zeros((cells, folds)),
-        )
-        for subject in subjects
-    ]
-    suffixes = ["", "_partial"] if any(name.endswith("_partial") for name in names) else [""]
+) -> list[Tallies]:
+    """Fit and score every design on every subject in every fold.
+
+    Cells are numbered through all `designs`. `advance` hears of each batch of cells in each fold,
+    once raw and once more if confounds are to be removed.
+    """
+    tallies = [Tallies(sum(group.count for group in designs), s, protocol) for s in subjects]
+    raw = [name for name in protocol.metrics if not METRICS[name].raw]
+    partial = [name for name in protocol.metrics if METRICS[name].raw]
     for place, split in enumerate(protocol.splits):
-        for suffix in suffixes:
-            scaler = Scaler(split, protocol.confounds if suffix else None, device)
-            folds_of = [
-                SubjectFold(subject, own, protocol, place, suffix, scaler)
-                for subject, own in zip(subjects, scores, strict=True)
+        for metrics in filter(None, (raw, partial)):
+            scaler = Scaler(split, None if metrics is raw else protocol.confounds, device)
+            folds = [
+                _FoldScorers(SubjectFold(subject, protocol, split, scaler), metrics, place, tally)
+                for subject, tally in zip(subjects, tallies, strict=True)
             ]
             first = 0
             for group in designs:
-                _score_group(group, first, folds_of, protocol, split, scaler, advance)
+                _score_group(group, first, folds, advance)
                 first += group.count
-            del folds_of  # Before the next fold's copies of the responses are made.
-    return scores
+            del folds  # Before the next fold's copies of the responses are made.
+    return tallies
+
+
+class _FoldScorers:
+    """The scorers of some metrics in one subject's fold, and the tallies that they feed."""
+
+    def __init__(self, fold: SubjectFold, metrics: list[str], place: int, tallies: Tallies) -> None:
+        self.fold, self.place, self.tallies = fold, place, tallies
+        classes = {name: _scorer_class(name) for name in metrics}
+        self.scorers = {kind: kind(fold) for kind in dict.fromkeys(classes.values())}
+        self.scorer_of = {name: self.scorers[kind] for name, kind in classes.items()}
+        self.needs_predictions = any(kind.needs_predictions for kind in self.scorers)
+        for scorer in self.scorers.values() if fold.scaler.confounds is None else ():
+            tallies.note(scorer.quality)
+
+    def measure(self, ridge: Ridge | FixedPenalty, cells: int, width: int) -> _Measured:
+        batch = Batch(self.fold, ridge, cells, width, self.needs_predictions)
+        return {
+            name: found for s in self.scorers.values() for name, found in s.measure(batch).items()
+        }
+
+    def tally(self, cells: slice, measured: _Measured) -> None:
+        for name, scorer in self.scorer_of.items():
+            self.tallies.add(name, self.place, cells, scorer, measured[METRICS[name].raw or name])
+
+
+def _scorer_class(metric: str) -> type[Scorer]:
+    module = importlib.import_module(scorer_module(metric))
+    return getattr(module, METRICS[metric].scorer.split(".")[1])
 
 
 def _score_group(
-    group: Designs,
-    first: int,
-    subjects: list[SubjectFold],
-    protocol: Protocol,
-    split: Split,
-    scaler: Scaler,
-    advance: Callable[[int], object],
+    group: Designs, first: int, subjects: list[_FoldScorers], advance: Callable[[int], object]
 ) -> None:
-    penalty, kind = protocol.penalty, scaler.device.type
+    split, scaler = subjects[0].fold.split, subjects[0].fold.scaler
+    penalty, kind = subjects[0].fold.protocol.penalty, scaler.device.type
     n, m, p, a = len(split.train), len(split.test), group.width, len(penalty.alphas)
     # Per cell: the values that one target takes in a block, and the bytes that the solver takes.
     per_target, solver = 0, 32.0 * n * min(n, p)
@@ -75,12 +94,12 @@ def _score_group(
         per_target, solver = solver_for(*sizes).footprint(*sizes)
     per_target = max(m, per_target) if penalty.per_target and a > 1 else m
     solver += 24 * (n + m) * p
-    if protocol.draws:
-        solver += 4 * m * max(len(subject.selected) for subject in subjects)
+    if subjects[0].needs_predictions:
+        solver += 4 * m * max(len(subject.fold.selected) for subject in subjects)
     start, budget = 0, _BLOCK_VALUES[kind]
     while start < group.count:
 
-        def work(budget: int, start: int = start) -> tuple[int, list[dict[str, Measured]]]:
+        def work(budget: int, start: int = start) -> tuple[int, list[_Measured]]:
             most = min(
                 _BATCH_BYTES[kind] * budget / _BLOCK_VALUES[kind] / solver,
                 budget / (1024 * per_target),
@@ -92,11 +111,11 @@ def _score_group(
             ridge = penalty.solve(*scaler(design.double()), scaler.inner)
             # Odd widths would halve the speed of the products.
             width = max(budget // (count * per_target) // 256 * 256, min(budget, 1024))
-            return count, [subject.score(ridge, count, width) for subject in subjects]
+            return count, [subject.measure(ridge, count, width) for subject in subjects]
 
         # Nothing is tallied until a batch has gone through, so a retry counts nothing twice.
         (count, results), budget = backing_off(work, budget)
-        for subject, result in zip(subjects, results, strict=True):
-            subject.tally(slice(first + start, first + start + count), result)
+        for subject, measured in zip(subjects, results, strict=True):
+            subject.tally(slice(first + start, first + start + count), measured)
         start += count
         advance(count)

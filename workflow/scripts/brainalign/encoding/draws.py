@@ -5,6 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from brainalign.arrays import Array
+from brainalign.encoding.splits import Splits, VolumeSplits
+from brainalign.errors import UserError
+from brainalign.study.experiments import SearchlightOptions
 
 
 @dataclass
@@ -13,6 +16,26 @@ class Draws:
 
     right: Array
     wrong: Array
+
+
+def draws_by_fold(
+    splits: Splits, options: SearchlightOptions, seed: int
+) -> dict[int, tuple[Draws, Array]]:
+    """Draw each fold's pairs of chunks, and say in which block each pair is counted."""
+    chunk, consecutive, found = options.chunk, options.sampling == "consecutive", {}
+    # Draws that share rows are not independent, so their blocks are two chunks long.
+    block = splits.long_blocks(2 * chunk) if consecutive else splits.fold
+    for split in splits.by_fold:
+        rng, rows = np.random.default_rng([seed, split.fold]), len(split.test)
+        time = splits.time[split.test] if isinstance(splits, VolumeSplits) else np.arange(rows)
+        if (draws := draw_chunks(time, options.draws, chunk, consecutive, rng)) is None:
+            raise UserError(
+                f"accuracy needs two chunks of {chunk} consecutive rows in every fold, which the "
+                f"{rows} rows of fold {split.fold + 1} do not hold. Use fewer `folds` or a shorter "
+                "`searchlight.chunk`."
+            )
+        found[split.fold] = draws, block[split.test][draws.right[:, chunk // 2]]
+    return found
 
 
 def draw_chunks(

@@ -17,6 +17,7 @@ from brainalign.encoding.ridge import (
 )
 from brainalign.encoding.scaling import Targets
 from brainalign.encoding.wide_ridge import Wide
+from brainalign.study.experiments import RidgeOptions
 
 # Up to here, a hat matrix for every penalty is cheap enough.
 _FEW_ROWS = 512
@@ -32,10 +33,17 @@ def solver_for(n: int, p: int, a: int, k: int) -> type[Ridge]:
 
 @dataclass
 class Penalty:
+    """The penalties to choose from, and whether each target gets its own."""
+
     alphas: list[float]
     per_target: bool
     # Inner folds also give the training-only score by which a best layer is chosen.
     validated: bool = True
+
+    @classmethod
+    def of(cls, options: RidgeOptions) -> "Penalty":
+        """Return the penalty that an experiment asks for."""
+        return cls(options.alphas, options.penalty_per == "voxel")
 
     def solve(self, train: Tensor, test: Tensor, inner: InnerFolds) -> Ridge | FixedPenalty:
         """Everything about a batch of designs that does not depend on the responses."""

@@ -1,15 +1,12 @@
-"""What goes into a cross-validation, and what comes out."""
+"""What goes into a cross-validation."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-import numpy as np
-
 from brainalign.arrays import Array
 from brainalign.encoding.draws import Draws
 from brainalign.encoding.fitting import Penalty
-from brainalign.encoding.folds import Split
-from brainalign.encoding.tally import Tally
+from brainalign.encoding.splits import Split
 
 
 @dataclass
@@ -35,6 +32,8 @@ class Designs:
 
 @dataclass
 class Protocol:
+    """How designs are fitted and scored, for subjects who share their rows."""
+
     splits: list[Split]
     penalty: Penalty
     metrics: list[str]
@@ -47,19 +46,3 @@ class Protocol:
     keep_maps: bool = True
     # Whether r is kept per block for each region too, and not only for all targets together.
     regional_blocks: bool = False
-
-
-@dataclass
-class Scores:
-    tallies: dict[str, Tally]
-    # cells × folds
-    fisher: Array
-    variance_kept: list[float] = field(default_factory=list)
-
-    def arrays(self, metrics: list[str]) -> dict[str, dict[str, Array]]:
-        arrays = {metric: tally.arrays() for metric, tally in self.tallies.items()}
-        if "r_components" in metrics:  # Components belong to no region or target.
-            arrays["r_components"] = {"regions": arrays["r_components"]["regions"][:, :1]}
-        if "fisher_log10_p" in metrics:
-            arrays["fisher_log10_p"] = {"regions": np.median(self.fisher, axis=1, keepdims=True)}
-        return {metric: arrays[metric] for metric in metrics}

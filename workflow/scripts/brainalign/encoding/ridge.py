@@ -63,6 +63,7 @@ def best_penalty(sums: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def predict(operators: list[Tensor], y: Tensor) -> Tensor:
+    """Apply a solver's operators to the training responses, one after the other."""
     for operator in operators:
         y = operator @ y
     return y
@@ -126,6 +127,7 @@ class FewFeatures(Ridge):
 
     @staticmethod
     def footprint(n: int, p: int, a: int, k: int) -> tuple[int, float]:
+        """Return the values held for one target, and the solver's bytes, per cell."""
         return k * p, 40 * k * p * p + 32 * n * p
 
     def _inner_operators(self, held: Tensor, total: Tensor, alphas: Tensor) -> None:
@@ -165,6 +167,7 @@ class FewFeatures(Ridge):
         return total, self.add_up @ torch.stack([square, self.steps[2] @ cross]).double()
 
     def fit_each(self, y: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Choose a penalty for each target, and predict with it."""
         total, sums = self._sums(y)
         choice, chosen = best_penalty(sums)
         return (
@@ -174,9 +177,11 @@ class FewFeatures(Ridge):
         )
 
     def pooled_sums(self, targets: Targets) -> Tensor:
+        """Return the inner sums of each penalty, added over all targets."""
         return self._sums(targets.factor)[1].sum(dim=-1)
 
     def operators(self, choice: Tensor) -> list[Tensor]:
+        """Return the matrices that turn y into predictions, for one penalty per cell."""
         test = self.test * self.shrink[torch.arange(len(choice)), :, choice][:, None]
         (m, p), n = test.shape[1:], self.design.shape[2]
         return [self.design, test] if p * (n + m) < m * n else [test @ self.design]
@@ -212,9 +217,11 @@ class FewRows(Ridge):
 
     @staticmethod
     def footprint(n: int, p: int, a: int, k: int) -> tuple[int, float]:
+        """Return the values held for one target, and the solver's bytes, per cell."""
         return a * n, (12 * a + 32) * n * n
 
     def fit_each(self, y: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Choose a penalty for each target, and predict with it."""
         inner = self.held_out @ y
         sums = torch.stack(
             [torch.linalg.vecdot(inner, other, dim=-2) for other in (inner, self.weighting @ y)]
@@ -229,6 +236,7 @@ class FewRows(Ridge):
         return predictions, choice, chosen
 
     def pooled_sums(self, targets: Targets) -> Tensor:
+        """Return the inner sums of each penalty, added over all targets."""
         gram = targets.gram.float()
         square = self._held_out_squared.flatten(-2) @ gram.flatten()
         cross = self.held_out.flatten(-2) @ (self.weighting @ gram).flatten()
@@ -239,6 +247,7 @@ class FewRows(Ridge):
         return self.held_out.mT @ self.held_out
 
     def operators(self, choice: Tensor) -> list[Tensor]:
+        """Return the matrices that turn y into predictions, for one penalty per cell."""
         return [self.hat[torch.arange(len(choice)), choice]]
 
 

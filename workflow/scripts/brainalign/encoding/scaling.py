@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from brainalign.arrays import DUST, Array
-from brainalign.encoding.folds import Split
 from brainalign.encoding.inner_folds import InnerFolds
+from brainalign.encoding.splits import Split
 
 # A fold too small to spare the degrees of freedom is dominated by its sampling error anyway.
 _FEWEST_FREE_ROWS = 3

@@ -1,141 +1,113 @@
-"""The metrics of one subject in one fold."""
+"""One subject in one fold: what a metric is computed from, and what it must give back."""
 
-from typing import NamedTuple
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from brainalign.arrays import Array, renumbered
 from brainalign.encoding.correlation import Correlation, Observed
-from brainalign.encoding.draws import restrict
 from brainalign.encoding.fitting import Fit
-from brainalign.encoding.protocol import Protocol, Scores, Subject
+from brainalign.encoding.protocol import Protocol, Subject
 from brainalign.encoding.ridge import FixedPenalty, Ridge
-from brainalign.encoding.scaling import Scaler
-
-# With the suffix _partial, where the schema offers it, the confounds are removed first.
-METRICS = ("r", "r_pca", "r_components", "accuracy")
+from brainalign.encoding.scaling import Scaler, Targets
+from brainalign.encoding.splits import Split
 
 
-class Measured(NamedTuple):
-    """One metric of a batch of cells. `by_block` is cells × regions × the fold's blocks."""
+@dataclass
+class TargetScores:
+    """One metric of a batch of cells, with a value for each target."""
 
+    # cells × targets
     by_target: Tensor
-    by_block: Tensor
+    # cells × regions × the fold's blocks, where the first region is all targets and may be the only
+    # one. A metric without them gets no intervals.
+    by_block: Tensor | None
+    # For each cell, the share of the fit to the training rows that holds on the test rows.
     generalising: Tensor
     fit: Fit
 
 
 class SubjectFold:
-    """One subject in one fold, with the responses raw or freed of the confounds."""
+    """One subject's responses in one fold, raw or freed of the confounds as `scaler` has them."""
 
-    def __init__(
-        self,
-        subject: Subject,
-        scores: Scores,
-        protocol: Protocol,
-        place: int,
-        suffix: str,
-        scaler: Scaler,
-    ) -> None:
-        self.scores, self.protocol, self.place, self.split = (
-            scores,
-            protocol,
-            place,
-            protocol.splits[place],
+    def __init__(self, subject: Subject, protocol: Protocol, split: Split, scaler: Scaler) -> None:
+        self.subject, self.protocol, self.split, self.scaler = subject, protocol, split, scaler
+        responses, count = subject.responses, subject.responses.shape[1]
+        # The targets that this fold scores, and among those the members of each region.
+        self.selected = subject.selected(split) if subject.selected else np.arange(count)
+        self.regions = renumbered(subject.regions, self.selected, count)
+        self.targets = scaler.targets(
+            responses[:, self.selected] if subject.selected else responses
         )
-        responses = subject.responses
-        self.selected = np.arange(responses.shape[1])
-        if subject.selected:
-            self.selected = subject.selected(self.split)
-            responses = responses[:, self.selected]
-        self.targets = scaler.targets(responses)
-        self.tallies = {
-            name: scores.tallies[name + suffix]
-            for name in METRICS
-            if name + suffix in scores.tallies
-        }
-        self.wants_fisher = not suffix and "fisher_log10_p" in protocol.metrics
-        for name, tally in self.tallies.items():
-            block = (
-                protocol.draws[self.split.fold][1]
-                if name == "accuracy"
-                else protocol.block[self.split.test]
-            )
-            tally.begin_fold(place, self.split.fold, self.selected, block)
-        block = protocol.block[self.split.test]
-        regions = self.tallies["r"].members[1:] if protocol.regional_blocks else None
-        self.observed = Observed(self.targets, block, regions)
-        if "accuracy" in self.tallies:
-            alone = np.arange(subject.responses.shape[1])[:, None]
-            self.neighbours = restrict(
-                alone if subject.neighbours is None else subject.neighbours, self.selected
-            )
-        if {"r_pca", "r_components"} & set(self.tallies):
-            source = (
-                self.targets if subject.whole_brain is None else scaler.targets(subject.whole_brain)
-            )
-            self.components, kept = source.components(protocol.components)
-            self.observed_components = Observed(self.components, block)
-            train = self.components.train
-            self.loadings = (train / train.square().sum(dim=0)).T @ self.targets.train
-            scores.variance_kept += [] if suffix else [kept]
+        # The block of each test row.
+        self.block = protocol.block[split.test]
+        self.observed = Observed(self.targets, self.block, self.regions * protocol.regional_blocks)
 
-    def score(self, ridge: Ridge | FixedPenalty, cells: int, width: int) -> dict[str, Measured]:
-        """Every metric of a batch of cells, in blocks of `width` targets."""
-        results: dict[str, Measured] = {}
-        if {"r", "accuracy"} & set(self.tallies):
-            fit = Fit(ridge, cells, self.targets, self.protocol.penalty, width)
-            r = Correlation(cells, self.observed)
-            whole = (
-                torch.empty((cells, *self.targets.test.shape))
-                if "accuracy" in self.tallies
-                else None
-            )
-            for block, predictions, leverage in fit:
-                if whole is not None:
-                    whole[:, :, block] = predictions
-                r.add(block, predictions, leverage)
-            results["r"] = Measured(r.by_target, r.by_block(), r.generalising(), fit)
-            if whole is not None:
-                results["accuracy"] = Measured(*self._accuracy(whole), r.generalising(), fit)
-        if {"r_pca", "r_components"} & set(self.tallies):
-            fit = Fit(ridge, cells, self.components, self.protocol.penalty, width)
-            _, parts, leverages = zip(*fit, strict=True)
-            predictions = torch.cat(parts, dim=-1)
-            leverage = torch.cat(leverages, dim=-1).mean(dim=-1, keepdim=True)
-            r, own = Correlation(cells, self.observed), Correlation(cells, self.observed_components)
-            for start in range(0, len(self.selected), width):
-                block = slice(start, start + width)
-                r.add(block, predictions @ self.loadings[:, block], leverage)
-            own.add(slice(None), predictions, leverage)
-            results["r_pca"] = Measured(r.by_target, r.by_block(), r.generalising(), fit)
-            mean = own.by_target.mean(dim=1, keepdim=True).expand_as(r.by_target)
-            results["r_components"] = Measured(mean, own.by_block(), own.generalising(), fit)
-        return results
 
-    def _accuracy(self, predictions: Tensor) -> tuple[Tensor, Tensor]:
-        from brainalign.encoding.searchlight import searchlight
+@dataclass
+class Batch:
+    """A batch of cells whose ridge is solved, to be fitted to one subject's fold."""
 
-        observed, draws = self.targets.test.cpu().numpy(), self.protocol.draws[self.split.fold][0]
-        found = [
-            searchlight(cell, observed, draws, self.neighbours) for cell in predictions.numpy()
-        ]
-        by_target, by_draw = (np.stack(part) for part in zip(*found, strict=True))
-        by_block = self.tallies["accuracy"].block_means(by_draw)[:, None]
-        return torch.as_tensor(by_target), torch.as_tensor(by_block)
+    fold: SubjectFold
+    ridge: Ridge | FixedPenalty
+    cells: int
+    # Targets are fitted this many at a time.
+    width: int
+    keeps_predictions: bool
 
-    def tally(self, cells: slice, results: dict[str, Measured]) -> None:
-        """Add what `score` found to the subject's scores."""
-        for name, tally in self.tallies.items():
-            found = results[name]
-            tally.add(cells, found.by_target.cpu().numpy(), found.by_block.cpu().numpy())
-            tally.generalising[cells, self.place] = found.generalising.cpu().numpy()
-            tally.inner[cells, self.place] = found.fit.inner_score().cpu().numpy()
-            tally.edges[cells, self.place] = found.fit.edge_shares().cpu().numpy()
-        if self.wants_fisher:
-            from brainalign.encoding.fisher import fisher_log10_p
+    def fit(self, targets: Targets) -> Fit:
+        """Fit the ridge to any responses on the fold's rows."""
+        return Fit(self.ridge, self.cells, targets, self.fold.protocol.penalty, self.width)
 
-            self.scores.fisher[cells, self.place] = fisher_log10_p(
-                results["r"].by_target.cpu().numpy(), len(self.split.test)
-            )
+    @property
+    def pearson(self) -> TargetScores:
+        """Pearson's r on the test rows."""
+        return self._fitted[0]
+
+    @property
+    def predictions(self) -> Tensor:
+        """cells × test rows × targets, centred, on the CPU. Needs `Scorer.needs_predictions`."""
+        assert self.keeps_predictions
+        return self._fitted[1]
+
+    @cached_property
+    def _fitted(self) -> tuple[TargetScores, Tensor]:
+        """One fit serves every metric that asks."""
+        fit, r = self.fit(self.fold.targets), Correlation(self.cells, self.fold.observed)
+        kept = torch.empty((self.cells * self.keeps_predictions, *self.fold.targets.test.shape))
+        for targets, predictions, leverage in fit:
+            if self.keeps_predictions:
+                kept[:, :, targets] = predictions
+            r.add(targets, predictions, leverage)
+        return TargetScores(r.by_target, r.by_block(), r.generalising(), fit), kept
+
+
+class Scorer(ABC):
+    """Computes one or more metrics in one subject's fold. study/metrics.py names each subclass."""
+
+    needs_predictions: ClassVar = False
+
+    def __init__(self, fold: SubjectFold) -> None:
+        self.fold = fold
+        # The block of each thing that the metric averages over. Usually those are the test rows.
+        self.block = fold.block
+        # Measures for quality.tsv, which are averaged over the folds.
+        self.quality: dict[str, float] = {}
+
+    @staticmethod
+    def average_folds(by_fold: Array) -> Array:
+        """Turn cells × folds into cells, for a metric that has one value for all targets."""
+        return by_fold.mean(axis=1)
+
+    @abstractmethod
+    def measure(self, batch: Batch) -> Mapping[str, TargetScores | Array]:
+        """Return each metric by its name: for each target, or as one value for each cell.
+
+        A metric that removes the confounds is found under the name of its raw counterpart.
+        """

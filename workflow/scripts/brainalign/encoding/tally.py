@@ -1,12 +1,18 @@
 """Scores added up over folds: per target, per region and per block of stimuli."""
 
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+
 import numpy as np
 
-from brainalign.arrays import Array
+from brainalign.arrays import Array, finite_mean
+from brainalign.encoding.protocol import Protocol, Subject
+from brainalign.encoding.subject_fold import Scorer, TargetScores
+from brainalign.results.scores import MetricScores
 
 
 def training_factor(generalising: Array) -> Array:
-    """A score's variance over new stimuli, divided by what resampling its test blocks shows.
+    """Return a score's variance over new stimuli, divided by what resampling its blocks shows.
 
     Each block also trains the models that the other blocks test. That doubles the variance where
     the weights are mostly noise, and adds little where other stimuli would give the same weights.
@@ -15,77 +21,108 @@ def training_factor(generalising: Array) -> Array:
     return 2 - 0.85 * np.clip(generalising, 0, 1) ** 4
 
 
-class Tally:
-    """One subject's scores on one metric. Every mean is over targets first, then over folds."""
+class Tallies:
+    """One subject's scores on all metrics, as they come in fold by fold and batch by batch."""
 
-    def __init__(
-        self, cells: int, targets: int, regions: list[Array], folds: int, keep_map: bool
+    def __init__(self, cells: int, subject: Subject, protocol: Protocol) -> None:
+        self._cells, self._subject, self._protocol = cells, subject, protocol
+        self._by_target: dict[str, _Tally] = {}
+        self._overall: dict[str, tuple[Callable[[Array], Array], Array]] = {}
+        self._quality: dict[str, list[float]] = defaultdict(list)
+
+    def add(
+        self, metric: str, place: int, cells: slice, scorer: Scorer, found: TargetScores | Array
     ) -> None:
-        self.targets, self.regions = targets, [np.arange(targets), *regions]
+        """Add a batch of cells from the fold at that place among the subject's folds."""
+        shape = self._cells, len(self._protocol.splits)
+        if not isinstance(found, TargetScores):
+            if metric not in self._overall:
+                self._overall[metric] = scorer.average_folds, np.zeros(shape)
+            self._overall[metric][1][cells, place] = found
+            return
+        if metric not in self._by_target:
+            self._by_target[metric] = _Tally(*shape, self._subject, self._protocol.keep_maps)
+        self._by_target[metric].add(place, cells, scorer, found)
+
+    def note(self, measures: Mapping[str, float]) -> None:
+        """Add one fold's measures of quality."""
+        for name, value in measures.items():
+            self._quality[name].append(value)
+
+    def scores(self) -> dict[str, MetricScores]:
+        """Return each metric's scores over all folds."""
+        scores = {metric: tally.scores() for metric, tally in self._by_target.items()}
+        for metric, (average, by_fold) in self._overall.items():
+            scores[metric] = MetricScores(average(by_fold)[:, None])
+        return {metric: scores[metric] for metric in self._protocol.metrics}
+
+    def quality(self) -> dict[str, float]:
+        """Return each measure of quality as its mean over the folds."""
+        return {name: round(float(np.mean(values)), 4) for name, values in self._quality.items()}
+
+
+class _Tally:
+    """One metric that has a value per target. Every mean is over targets first, then over folds."""
+
+    def __init__(self, cells: int, folds: int, subject: Subject, keep_map: bool) -> None:
+        targets = subject.responses.shape[1]
         self._map = np.zeros((cells, targets), np.float32) if keep_map else None
         self._times_selected = np.zeros(targets)
-        self._by_region = np.full((cells, folds, len(self.regions)), np.nan)
+        self._by_region = np.full((cells, folds, 1 + len(subject.regions)), np.nan)
+        self._inner = np.zeros((cells, folds), np.float32)
+        self._generalising = np.zeros((cells, folds), np.float32)
+        self._edges = np.zeros((cells, folds, 2), np.float32)
+        # By each block's number: its values as cells × regions; its fold, place and weight.
         self._blocks: dict[int, Array] = {}
-        self._block_facts: dict[int, tuple[int, float]] = {}
-        self._block_places: dict[int, int] = {}
-        self.inner = np.zeros((cells, folds), np.float32)
-        self.generalising = np.zeros((cells, folds), np.float32)
-        self.edges = np.zeros((cells, folds, 2), np.float32)
+        self._block_facts: dict[int, tuple[int, int, float]] = {}
 
-    def begin_fold(self, place: int, fold: int, selected: Array, block: Array) -> None:
-        """`selected`: the fold's targets. `block`: the block of each of its test rows or draws."""
-        self._place, self._selected = place, selected
-        self._times_selected[selected] += 1
-        position = np.full(self.targets, -1)
-        position[selected] = np.arange(len(selected))
-        self.members = [own[own >= 0] for own in (position[region] for region in self.regions)]
-        self._ids, self._member, self._sizes = np.unique(
-            block, return_inverse=True, return_counts=True
-        )
-        for number, size in zip(self._ids.tolist(), self._sizes, strict=True):
-            self._block_places[number] = place
-            self._block_facts[number] = (fold, size / len(block) / self.inner.shape[1])
-
-    def block_means(self, by_draw: Array) -> Array:
-        """cells × the fold's draws to cells × its blocks."""
-        return np.stack([np.bincount(self._member, own) / self._sizes for own in by_draw])
-
-    def add(self, cells: slice, by_target: Array, by_block: Array) -> None:
-        """`by_block` is cells × regions × the fold's blocks. It may hold the first region alone."""
+    def add(self, place: int, cells: slice, scorer: Scorer, found: TargetScores) -> None:
+        fold, by_target = scorer.fold, found.by_target.cpu().numpy()
+        self._times_selected[fold.selected] += cells.start == 0
         if self._map is not None:
-            everything = len(self._selected) == self.targets
-            self._map[cells, slice(None) if everything else self._selected] += by_target
-        for region, members in enumerate(self.members):
+            everything = len(fold.selected) == self._map.shape[1]
+            self._map[cells, slice(None) if everything else fold.selected] += by_target
+        self._by_region[cells, place, 0] = by_target.mean(axis=1, dtype=float)
+        for region, members in enumerate(fold.regions, 1):
             if len(members):
-                values = by_target[:, members] if region else by_target
-                self._by_region[cells, self._place, region] = values.mean(axis=1, dtype=float)
-        for number, values in zip(self._ids.tolist(), np.moveaxis(by_block, 2, 0), strict=True):
+                self._by_region[cells, place, region] = by_target[:, members].mean(
+                    axis=1, dtype=float
+                )
+        self._generalising[cells, place] = found.generalising.cpu().numpy()
+        self._inner[cells, place] = found.fit.inner_score().cpu().numpy()
+        self._edges[cells, place] = found.fit.edge_shares().cpu().numpy()
+        if found.by_block is None:
+            return
+        numbers, sizes = np.unique(scorer.block, return_counts=True)
+        by_block, (all_cells, folds) = found.by_block.cpu().numpy(), self._inner.shape
+        for number, size, values in zip(
+            numbers.tolist(), sizes, np.moveaxis(by_block, 2, 0), strict=True
+        ):
             if number not in self._blocks:
-                self._blocks[number] = np.zeros((len(self.inner), values.shape[1]), np.float32)
+                self._blocks[number] = np.zeros((all_cells, values.shape[1]), np.float32)
+                self._block_facts[number] = fold.split.fold, place, size / len(scorer.block) / folds
             self._blocks[number][cells] = values
 
-    def arrays(self) -> dict[str, Array]:
-        """`regions` begins with all targets, which is what `blocks @ weights` gives too."""
-        counts = np.isfinite(self._by_region).sum(axis=1)
-        numbers = sorted(self._blocks)
-        blocks = np.stack([self._blocks[number] for number in numbers], axis=-1)
-        arrays = {
-            "regions": np.nansum(self._by_region, axis=1) / np.where(counts, counts, np.nan),
-            "blocks": blocks[:, 0],
-            "block_ids": np.array(numbers),
-            "block_folds": np.array([self._block_facts[number][0] for number in numbers]),
-            "weights": np.array([self._block_facts[number][1] for number in numbers]),
-            "inner": self.inner,
-            "variance_factor": training_factor(self.generalising.mean(axis=1, keepdims=True)),
-            "edges": self.edges.mean(axis=1),
-        }
-        if blocks.shape[1] > 1:
-            # A fold that selected none of a region's targets takes the other folds' mean.
-            places = [self._block_places[number] for number in numbers]
-            unscored = np.isnan(self._by_region[:, places, 1:]).swapaxes(1, 2)
-            means = arrays["regions"][:, 1:, None]
-            arrays["region_blocks"] = np.where(unscored, means, blocks[:, 1:])
+    def scores(self) -> MetricScores:
+        scores = MetricScores(
+            finite_mean(self._by_region, axis=1),
+            inner=self._inner,
+            variance_factor=training_factor(self._generalising.mean(axis=1, keepdims=True)),
+            edges=self._edges.mean(axis=1),
+        )
         if self._map is not None:
             times = np.where(self._times_selected, self._times_selected, np.nan).astype(np.float32)
-            arrays["map"] = self._map / times
-        return arrays
+            scores.map = self._map / times
+        if not (numbers := sorted(self._blocks)):
+            return scores
+        blocks = np.stack([self._blocks[number] for number in numbers], axis=-1)
+        folds, places, weights = map(
+            np.array, zip(*(self._block_facts[number] for number in numbers), strict=True)
+        )
+        scores.blocks, scores.block_ids = blocks[:, 0], np.array(numbers)
+        scores.block_folds, scores.weights = folds, weights
+        if blocks.shape[1] > 1:
+            # A fold that selected none of a region's targets takes the other folds' mean.
+            unscored = np.isnan(self._by_region[:, places, 1:]).swapaxes(1, 2)
+            scores.region_blocks = np.where(unscored, scores.regions[:, 1:, None], blocks[:, 1:])
+        return scores

@@ -66,6 +66,7 @@ class Wide(Ridge):
 
     @staticmethod
     def footprint(n: int, p: int, a: int, k: int) -> tuple[int, float]:
+        """Return the values held for one target, and the solver's bytes, per cell."""
         return min(n, p) + (_MOST_BANDS + 2 * a) * n // k, float("inf")
 
     def _sums(self, y: Tensor) -> tuple[Tensor, Tensor]:
@@ -87,15 +88,18 @@ class Wide(Ridge):
         return scores, (sums[:, self.place] * self.further_shrinkage)[:, None]
 
     def fit_each(self, y: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Choose a penalty for each target, and predict with it."""
         scores, sums = self._sums(y)
         choice, chosen = best_penalty(sums)
         return (self.across @ scores.mul_(self.shrink[:, choice[0]]))[None], choice, chosen
 
     def pooled_sums(self, targets: Targets) -> Tensor:
+        """Return the inner sums of each penalty, added over all targets."""
         parts = [self._sums(y)[1].sum(dim=-1) for y in targets.factor.split(1024, dim=1)]
         return torch.stack(parts).sum(dim=0)
 
     def operators(self, choice: Tensor) -> list[Tensor]:
+        """Return the matrices that turn y into predictions, for one penalty per cell."""
         return [self.basis.T[None], (self.across * self.shrink[:, choice[0]])[None]]
 
 

@@ -1,0 +1,1 @@
+"""Text models, confounds, resampling and delays."""

@@ -1,26 +1,30 @@
 """All layers and context lengths of one model in one condition, written as they come."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
 import h5py
 import numpy as np
 import torch
 
-from brainalign.aliases import Settings
 from brainalign.arrays import Array
-from brainalign.data.dataset import Stimuli
+from brainalign.data.stimuli import Narrative, Sentences, Stimuli
 from brainalign.device import backing_off
 from brainalign.errors import UserError
-from brainalign.features.feature_file import NO_CONTEXT, feature_key
+from brainalign.features.feature_file import NO_CONTEXT, ArrayName, FeatureInfo, ModelInfo
 from brainalign.features.kernels import speed_up
 from brainalign.features.language_model import LanguageModel, load_model
 from brainalign.features.pooling import pooled_features
 from brainalign.features.position import count_masked_positions, remove_position
 from brainalign.features.punctuation import Rewritten, apply_scenario
 from brainalign.features.tokenizer import WordTokenizer
-from brainalign.features.windows import InputSequence, SequenceBuilder, windows_by_start
+from brainalign.features.windows import InputSequence, SequenceBuilder, Window, windows_by_start
 from brainalign.progress import progress
+from brainalign.store import Quality
+from brainalign.study.claims import ModelClass
+from brainalign.study.experiments import NarrativeExtraction, SentenceExtraction, Unit
+from brainalign.study.models import Checkpoint
+from brainalign.study.step_settings import ExtractSettings
 
 _BATCH_TOKENS = {"cpu": 1024, "cuda": 32_768}
 _VALUES_IN_MEMORY = 100_000_000
@@ -29,81 +33,72 @@ _VALUES_IN_MEMORY = 100_000_000
 def extract(
     folder: str,
     stimuli: Stimuli,
-    settings: Settings,
+    settings: ExtractSettings,
     file: h5py.File,
     device: torch.device,
     batch_tokens: int | None = None,
-) -> Settings:
-    """Fill `file` as features/feature_file.py describes, and return its metadata."""
-    rewritten = apply_scenario(stimuli.text, settings["scenario"])
-    if settings["punctuation"] != "original" and not rewritten.marks_hit:
+) -> FeatureInfo:
+    """Run the stimuli through the model in `folder`, and fill a file of features."""
+    extraction, rewritten = settings.extraction, apply_scenario(stimuli.text, settings.scenario)
+    if settings.scenario.changes_text and not rewritten.marks_hit:
         raise UserError(
-            f"punctuation: the scenario {settings['punctuation']} hits no mark in the stimuli, so "
-            "it would only repeat the original. Take it out of the experiment."
+            f"The scenario {settings.punctuation} hits no mark in the stimuli, so it would only "
+            "repeat the original. Take it out of the experiment's `punctuation`."
         )
-    if settings.get("passage_context") and not stimuli.group:
-        raise UserError("passage_context: the stimulus table has no `group` column.")
+    if isinstance(extraction, SentenceExtraction) and extraction.passage_context:
+        assert isinstance(stimuli, Sentences)
+        if not stimuli.group:
+            raise UserError("`passage_context` needs a `group` column in the stimulus table.")
+    model = load_model(folder, settings)
+    builder = _prepare(model, rewritten, stimuli, settings)
+    present = [builder.is_present(item) for item in range(len(stimuli.text))]
+    info = FeatureInfo(
+        _describe(model, builder.word_tokenizer, settings.checkpoint),
+        extraction.context if isinstance(extraction, NarrativeExtraction) else [NO_CONTEXT],
+        sorted(extraction.units, reverse=True),
+        _check_input(model, builder, present, stimuli, settings),
+    )
+    if settings.scenario.changes_text:
+        info.quality["marks hit"] = rewritten.marks_hit
     try:
-        model = load_model(folder, settings)
-        builder = _prepare(model, rewritten, stimuli, settings)
-        present = [builder.is_present(item) for item in range(len(stimuli.text))]
-        quality = _check_input(model, builder, present, stimuli, settings)
-        description = _describe(model, builder.word_tokenizer, settings)
-        try:
-            model.module.to(device, getattr(torch, settings["precision"]))
-        except torch.OutOfMemoryError:
-            raise UserError(
-                "Its weights do not fit on the GPU. Use a half `precision`, or `device: cpu`."
-            ) from None
-        if device.type == "cpu" and settings["precision"] == "float32":
-            speed_up(model.module)
-        file["present"] = present
-        _run(
-            model,
-            builder,
-            present,
-            stimuli,
-            settings,
-            file,
-            batch_tokens or _BATCH_TOKENS[device.type],
-        )
-    except UserError as error:
-        raise UserError(f"models.{settings['model']}: {error}") from error
-    if settings["punctuation"] != "original":
-        quality["marks hit"] = rewritten.marks_hit
-    contexts = settings.get("context", [NO_CONTEXT])
-    return {
-        "model": description,
-        "contexts": contexts,
-        "units": sorted(settings["units"], reverse=True),
-        "quality": quality,
-    }
+        model.module.to(device, getattr(torch, extraction.precision))
+    except torch.OutOfMemoryError:
+        raise UserError(
+            "Its weights do not fit on the GPU. Use a half `precision`, or `device: cpu`."
+        ) from None
+    if device.type == "cpu" and extraction.precision == "float32":
+        speed_up(model.module)
+    file["present"] = present
+    windows = windows_by_start(stimuli, extraction)
+    _run(model, builder, present, windows, info, file, batch_tokens or _BATCH_TOKENS[device.type])
+    return info
 
 
 def _prepare(
-    model: LanguageModel, rewritten: Rewritten, stimuli: Stimuli, settings: Settings
+    model: LanguageModel, rewritten: Rewritten, stimuli: Stimuli, settings: ExtractSettings
 ) -> SequenceBuilder:
-    word_tokenizer = WordTokenizer(model.tokenizer, settings["protein_input"], settings["mask_pad"])
+    extraction = settings.extraction
+    word_tokenizer = WordTokenizer(model.tokenizer, extraction.protein_input, extraction.mask_pad)
     word_tokenizer.check_reads_word_by_word(
         [word for words in rewritten.items[:300] for word in words][:1000]
     )
-    pooling = settings["pooling"]["decoder" if model.causal else "encoder"]
+    pooling = extraction.pooling.decoder if model.causal else extraction.pooling.encoder
     if pooling == "cls" and (model.causal or not word_tokenizer.prefix):
         raise UserError(
             "It has no CLS token that sees the text. Use `pooling: {encoder: cls, decoder: mean}`."
         )
-    if settings["position"] == "removed":
+    if settings.position == "removed":
         remove_position(model)
-    elif settings["scenario"]["pad"]:
+    elif settings.scenario.pad:
         count_masked_positions(model)
-    narrative = stimuli.kind == "narrative"
+    narrative = isinstance(stimuli, Narrative)
     return SequenceBuilder(
         word_tokenizer,
         rewritten.items,
         narrative,
         model.causal,
         pooling,
-        settings.get("shuffle_seed"),
+        settings.shuffle_seed,
     )
 
 
@@ -112,29 +107,29 @@ def _check_input(
     builder: SequenceBuilder,
     present: list[bool],
     stimuli: Stimuli,
-    settings: Settings,
-) -> Settings:
+    settings: ExtractSettings,
+) -> Quality:
     """Everything that can be refused is refused before the first real batch."""
     word_tokenizer = builder.word_tokenizer
     if not (any(present) if builder.narrative else all(present)):
         item = present.index(False)
         raise UserError(
             f"Nothing is left to read of stimulus {item + 1}, {stimuli.text[item]!r}, in "
-            f"{settings['punctuation']}."
+            f"{settings.punctuation}."
         )
     tokenized = [[word_tokenizer.word(word, False) for word in words] for words in builder.items]
     lengths = np.array([sum(len(tokens.ids) for tokens in words) for words in tokenized])
     unknown = sum(tokens.unknown for words in tokenized for tokens in words) / int(lengths.sum())
-    if unknown > settings["max_unknown_share"] and not (
+    if unknown > settings.extraction.max_unknown_share and not (
         word_tokenizer.is_protein and not word_tokenizer.in_letters
     ):
         raise UserError(
             f"{unknown:.0%} of its tokens are unknown, so it would see little but length. Use a "
             "model of this language, or raise `max_unknown_share` from "
-            f"{settings['max_unknown_share']:g}."
+            f"{settings.extraction.max_unknown_share:g}."
         )
     limit = model.longest_input()
-    for windows in windows_by_start(stimuli, settings):
+    for windows in windows_by_start(stimuli, settings.extraction):
         # A rough count, with room for special tokens, says which windows need an exact one.
         if windows and lengths[windows[-1].items].sum() + 32 > limit:
             for sequence in builder.sequences(windows, present):
@@ -151,38 +146,34 @@ def _check_input(
     }
 
 
-def _describe(model: LanguageModel, word_tokenizer: WordTokenizer, settings: Settings) -> Settings:
+def _describe(model: LanguageModel, tokenizer: WordTokenizer, checkpoint: Checkpoint) -> ModelInfo:
     config = model.module.config
-    kind = "protein" if word_tokenizer.is_protein else "decoder" if model.causal else "encoder"
-    return {
-        "class": "untrained" if settings["untrained"] else kind,
-        "architecture": config.model_type,
-        "source": settings["source"],
-        "depth": model.depth,
-        "width": getattr(config, "hidden_size", None),
-        "heads": getattr(config, "num_attention_heads", None),
-        "parameters": sum(weight.numel() for weight in model.module.parameters()),
-    }
+    kind: ModelClass = (
+        "protein" if tokenizer.is_protein else "decoder" if model.causal else "encoder"
+    )
+    return ModelInfo(
+        "untrained" if checkpoint.untrained else kind,
+        model.depth,
+        checkpoint.source,
+        config.model_type,
+        width=getattr(config, "hidden_size", None),
+        heads=getattr(config, "num_attention_heads", None),
+        parameters=sum(weight.numel() for weight in model.module.parameters()),
+    )
 
 
 def _run(
     model: LanguageModel,
     builder: SequenceBuilder,
     present: list[bool],
-    stimuli: Stimuli,
-    settings: Settings,
+    windows: Iterable[list[Window]],
+    info: FeatureInfo,
     file: h5py.File,
     batch_tokens: int,
 ) -> None:
-    values_per_pool = (
-        (model.depth + 1)
-        * getattr(model.module.config, "hidden_size", 1024)
-        * len(settings["units"])
-    )
-    with progress(sum(present) * len(settings.get("context", [1])), "windows") as bar:
-        for sequences in _chunks(
-            builder, present, stimuli, settings, _VALUES_IN_MEMORY // values_per_pool
-        ):
+    values_per_pool = (model.depth + 1) * (info.model.width or 1024) * len(info.units)
+    with progress(sum(present) * len(info.contexts), "windows") as bar:
+        for sequences in _chunks(builder, present, windows, _VALUES_IN_MEMORY // values_per_pool):
             sequences.sort(key=lambda sequence: -len(sequence.ids))
             pools = np.array([pool[:2] for sequence in sequences for pool in sequence.pools])
             # Rows are laid out as they will be stored: by context, then by item.
@@ -192,11 +183,11 @@ def _run(
 
                 def work(
                     size: int, sequences: list[InputSequence] = sequences
-                ) -> dict[tuple[str, int], Array]:
+                ) -> dict[tuple[Unit, int], Array]:
                     return pooled_features(
                         model,
                         _batch(sequences, size),
-                        settings["units"],
+                        info.units,
                         builder.word_tokenizer.pad,
                     )
 
@@ -225,17 +216,13 @@ def _batch(longest_first: list[InputSequence], tokens: int) -> list[InputSequenc
 
 
 def _chunks(
-    builder: SequenceBuilder,
-    present: list[bool],
-    stimuli: Stimuli,
-    settings: Settings,
-    most_pools: int,
+    builder: SequenceBuilder, present: list[bool], windows: Iterable[list[Window]], most_pools: int
 ) -> Iterator[list[InputSequence]]:
     chunk: list[InputSequence] = []
     pools = 0
-    for windows in windows_by_start(stimuli, settings):
-        chunk += builder.sequences(windows, present)
-        pools += len(windows)
+    for same_start in windows:
+        chunk += builder.sequences(same_start, present)
+        pools += len(same_start)
         if pools >= most_pools and chunk:
             yield chunk
             chunk, pools = [], 0
@@ -244,7 +231,7 @@ def _chunks(
 
 
 def _write(
-    file: h5py.File, features: dict[tuple[str, int], Array], pools: Array, items: int
+    file: h5py.File, features: dict[tuple[Unit, int], Array], pools: Array, items: int
 ) -> None:
     # Stretches of consecutive items are each one write.
     breaks = np.flatnonzero((np.diff(pools[:, 0]) != 0) | (np.diff(pools[:, 1]) != 1)) + 1
@@ -257,7 +244,7 @@ def _write(
             )
         arrays = {
             context: file.require_dataset(
-                feature_key(unit, context, layer), (items, *values.shape[1:]), np.float32
+                str(ArrayName(unit, context, layer)), (items, *values.shape[1:]), np.float32
             )
             for context in np.unique(pools[:, 0])
         }

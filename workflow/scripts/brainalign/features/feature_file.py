@@ -1,36 +1,84 @@
-"""The layout of a feature file.
+"""The layout of a file of features.
 
-Each array is items × heads × dimensions; a layer's states count as one head. `present` says which
-items have features at all.
+Each array is items × heads × dimensions, where a layer's states count as one head. `present` says
+which items have features at all. A narrative's design has the same names for its arrays, which are
+folds × slots × heads × dimensions there.
 """
 
-from brainalign.aliases import Settings
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
 from brainalign.errors import UserError, listing
+from brainalign.store import Quality, Stored, typed
+from brainalign.study.claims import ModelClass
+from brainalign.study.experiments import Unit
+from brainalign.study.step_settings import Layers
 
 NO_CONTEXT = 0
 
 
-def feature_key(unit: str, context: int, layer: int) -> str:
-    return f"{unit}/{context}/{layer}"
+@dataclass
+class ModelInfo:
+    """One row of models.tsv."""
+
+    model_class: ModelClass
+    depth: int = 0
+    source: str | None = None
+    architecture: str | None = None
+    revision: str | None = None
+    width: int | None = None
+    heads: int | None = None
+    parameters: int | None = None
 
 
-def stored_arrays(
-    meta: Settings, layers: list[int] | None, name: str, stated_depth: int | None = None
-) -> list[tuple[str, int, int]]:
-    """Unit, context and layer of each wanted array. Heads begin at layer 1."""
-    depth = meta["model"]["depth"]
-    if stated_depth not in (None, depth):
-        raise UserError(f"models.{name}.depth: it has {depth} layers, not {stated_depth}.")
-    if meta["model"]["class"] == "features" and depth == 0:
-        layers = None  # A single array has no layers to choose from.
-    if lacking := [layer for layer in layers or [] if layer > depth]:
-        raise UserError(
-            f"layers: {name} has no layer {listing(lacking)}. Its layers are 0 to {depth}."
-        )
-    return [
-        (unit, context, layer)
-        for unit in meta["units"]
-        for context in meta["contexts"]
-        for layer in (range(depth + 1) if layers is None else layers)
-        if layer or unit == "layer"
-    ]
+@dataclass
+class FeatureInfo:
+    """What a file of features holds."""
+
+    model: ModelInfo
+    contexts: list[int] = field(default_factory=lambda: [NO_CONTEXT])
+    units: list[Unit] = field(default_factory=lambda: ["layer"])
+    quality: Quality = field(default_factory=dict)
+
+
+class ArrayName(NamedTuple):
+    """Names one array of the file."""
+
+    unit: Unit
+    context: int
+    layer: int
+
+    def __str__(self) -> str:
+        return f"{self.unit}/{self.context}/{self.layer}"
+
+
+class FeatureFile(Stored):
+    """An open file of features, or of a narrative's design."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self.info = typed(FeatureInfo, self.meta)
+
+    def array_names(self, layers: Layers) -> list[ArrayName]:
+        """List the arrays of some layers, by unit and context. Heads begin at layer 1."""
+        model, wanted = self.info.model, layers.wanted
+        if layers.assumed_depth not in (None, model.depth):
+            raise UserError(
+                f"{model.source} has {model.depth} layers, but its `depth` is given as "
+                f"{layers.assumed_depth}."
+            )
+        if wanted is None or (model.model_class == "features" and model.depth == 0):
+            wanted = list(range(model.depth + 1))  # A single array has no layers to choose from.
+        if lacking := [layer for layer in wanted if layer > model.depth]:
+            raise UserError(
+                f"`layers`: {model.source} has no layer {listing(lacking)}. Its layers are 0 to "
+                f"{model.depth}."
+            )
+        return [
+            ArrayName(unit, context, layer)
+            for unit in self.info.units
+            for context in self.info.contexts
+            for layer in wanted
+            if layer or unit == "layer"
+        ]

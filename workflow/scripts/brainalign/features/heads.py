@@ -24,6 +24,7 @@ _OFFSETS = (0, -1, -2, 1, 2)
 
 
 def output_projections(model: LanguageModel) -> list[nn.Module]:
+    """Find the projection that follows the heads in each layer."""
     return [module for name, module in model.module.named_modules() if name.endswith(_PROJECTIONS)]
 
 

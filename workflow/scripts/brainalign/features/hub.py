@@ -4,7 +4,6 @@ from pathlib import Path
 
 from huggingface_hub import snapshot_download
 
-from brainalign.aliases import Settings
 from brainalign.errors import UserError
 
 _SMALL_FILES = ["*.json", "*.txt", "*.model", "*.spm", "*.tiktoken"]
@@ -13,8 +12,10 @@ _WEIGHTS = ("model*.safetensors", "pytorch_model*.bin")
 
 
 def fetch_model(
-    source: str, revision: str | None, trust_remote_code: bool, weights: bool
-) -> Settings:
+    source: str, revision: str | None = None, trust_remote_code: bool = False, weights: bool = True
+) -> Path:
+    """Fetch a model's files, and return their folder. Its name is the revision."""
+
     def fetch(patterns: list[str], revision: str | None) -> Path:
         try:
             return Path(
@@ -36,4 +37,4 @@ def fetch_model(
         any(fetch([pattern], folder.name).glob(pattern)) for pattern in _WEIGHTS
     ):
         raise UserError(f"The model {source} has no weights named {' or '.join(_WEIGHTS)}.")
-    return {"source": source, "revision": folder.name, "folder": str(folder)}
+    return folder

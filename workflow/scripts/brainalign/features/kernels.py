@@ -18,6 +18,7 @@ def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor
 
 
 def speed_up(module: Any) -> None:
+    """Replace a model's linear layers and activations by faster kernels, in place."""
     if not torch.backends.mkldnn.is_available():
         return
     packed = sum(weight.numel() for weight in module.parameters()) <= _MOST_PACKED

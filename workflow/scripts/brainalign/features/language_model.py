@@ -9,14 +9,16 @@ import torch
 import transformers
 from torch import Tensor
 
-from brainalign.aliases import Settings
 from brainalign.errors import UserError, listing
+from brainalign.study.step_settings import ExtractSettings
 
 PROBE_LENGTH = 8
 
 
 @dataclass
 class LanguageModel:
+    """A loaded model with its tokenizer, and what trial runs showed about it."""
+
     module: Any
     tokenizer: Any
     causal: bool = False
@@ -26,9 +28,7 @@ class LanguageModel:
 
     def run(self, ids: Tensor, visible: Tensor | None = None, attention: bool = False) -> Any:
         """Positions count every token, masked or not, whatever the family would do by itself."""
-        options: Settings = {
-            "attention_mask": (torch.ones_like(ids) if visible is None else visible).long()
-        }
+        options = {"attention_mask": (torch.ones_like(ids) if visible is None else visible).long()}
         if self.first_position is not None:
             places = torch.arange(ids.shape[1], device=ids.device) + self.first_position
             options["position_ids"] = places.expand_as(ids)
@@ -38,6 +38,7 @@ class LanguageModel:
             )
 
     def states(self, ids: Tensor, visible: Tensor | None = None) -> list[Tensor]:
+        """Return the hidden states of every layer, from the embedding on."""
         return list(self.run(ids, visible).hidden_states)
 
     def probe(self) -> Tensor:
@@ -50,6 +51,7 @@ class LanguageModel:
         return torch.tensor([chosen], device=self.module.device)
 
     def longest_input(self) -> float:
+        """Return the most tokens that one input sequence may have."""
         limit = getattr(self.module.config, "max_position_embeddings", None)
         return limit - (self.first_position or 0) if limit else float("inf")
 
@@ -59,7 +61,8 @@ def difference(first: Tensor, second: Tensor) -> float:
     return float((first - second).abs().max() / first.abs().max().clamp_min(1e-30))
 
 
-def load_model(folder: str, settings: Settings) -> LanguageModel:
+def load_model(folder: str, settings: ExtractSettings) -> LanguageModel:
+    """Load the model in a folder, or its architecture with random weights."""
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     if not os.path.isdir(folder):
@@ -82,16 +85,16 @@ def load_model(folder: str, settings: Settings) -> LanguageModel:
     return model
 
 
-def _load(folder: str, settings: Settings) -> LanguageModel:
-    trust = {"trust_remote_code": settings["trust_remote_code"]}
+def _load(folder: str, settings: ExtractSettings) -> LanguageModel:
+    trust = {"trust_remote_code": settings.checkpoint.trust_remote_code}
     # Only the eager implementation returns attention weights.
     options = {
         "dtype": torch.float32,
-        "attn_implementation": "eager" if "attention" in settings["units"] else None,
+        "attn_implementation": "eager" if "attention" in settings.extraction.units else None,
     }
     config = transformers.AutoConfig.from_pretrained(folder, **trust)
-    if settings["untrained"]:
-        torch.manual_seed(settings["weight_seed"])
+    if settings.checkpoint.untrained:
+        torch.manual_seed(settings.weight_seed)
         module = transformers.AutoModel.from_config(config, **options, **trust)
     else:
         module, report = transformers.AutoModel.from_pretrained(

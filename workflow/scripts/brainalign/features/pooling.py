@@ -11,11 +11,12 @@ from brainalign.errors import UserError
 from brainalign.features.heads import attention_summary, head_outputs
 from brainalign.features.language_model import LanguageModel
 from brainalign.features.windows import InputSequence
+from brainalign.study.experiments import Unit
 
 
 def pooled_features(
-    model: LanguageModel, sequences: list[InputSequence], units: list[str], pad: int
-) -> dict[tuple[str, int], Array]:
+    model: LanguageModel, sequences: list[InputSequence], units: list[Unit], pad: int
+) -> dict[tuple[Unit, int], Array]:
     """Per unit and layer: pools × heads × dimensions, with pools in the sequences' order."""
     device, length = model.module.device, max(len(sequence.ids) for sequence in sequences)
     ids = torch.tensor([r.ids + [pad] * (length - len(r.ids)) for r in sequences], device=device)
@@ -39,7 +40,7 @@ def pooled_features(
     with ExitStack() as hooks:
         heads = hooks.enter_context(head_outputs(model)) if "head" in units else []
         output = model.run(ids, visible, attention="attention" in units)
-    pooled = {
+    pooled: dict[tuple[Unit, int], Tensor] = {
         ("layer", layer): mean(states)[:, None] for layer, states in enumerate(output.hidden_states)
     }
     pooled |= {("head", layer): mean(values) for layer, values in enumerate(heads, 1)}

@@ -20,6 +20,7 @@ _TABLES = (
 
 
 def remove_position(model: LanguageModel) -> None:
+    """Hook every route by which position enters the model, and refuse it if one is left."""
     intact = order_sensitivity(model)
     for name, module in model.module.named_modules():
         if name.split(".")[-1] in _TABLES:

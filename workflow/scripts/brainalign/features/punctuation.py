@@ -5,7 +5,7 @@ import unicodedata
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from brainalign.aliases import Settings
+from brainalign.study.punctuation import Scenario
 
 
 class Piece(NamedTuple):
@@ -20,14 +20,18 @@ Word = tuple[Piece, ...]
 
 @dataclass
 class Rewritten:
+    """The stimuli after a scenario, and how many marks it changed."""
+
     # Per stimulus, its words. A word that was removed whole has no pieces.
     items: list[list[Word]]
     marks_hit: int
 
 
-def apply_scenario(texts: list[str], scenario: Settings) -> Rewritten:
-    actions = {mark: action for action in ("pad", "unk", "remove") for mark in scenario[action]}
-    if scenario["remove_other_punctuation"]:
+def apply_scenario(texts: list[str], scenario: Scenario) -> Rewritten:
+    """Cut each stimulus into words, and replace or remove the scenario's marks in them."""
+    actions = dict.fromkeys(scenario.pad, "pad") | dict.fromkeys(scenario.unk, "unk")
+    actions |= dict.fromkeys(scenario.remove, "remove")
+    if scenario.remove_other_punctuation:
         used = set("".join(texts))
         actions = {c: "remove" for c in used if unicodedata.category(c).startswith("P")} | actions
     longest_first = sorted(actions, key=lambda mark: (-len(mark), mark))
@@ -41,7 +45,7 @@ def apply_scenario(texts: list[str], scenario: Settings) -> Rewritten:
             inside = (
                 word[start - 1 : start].isalnum() and word[match.end() : match.end() + 1].isalnum()
             )
-            if inside and mark in scenario["keep_inside_words"]:
+            if inside and mark in scenario.keep_inside_words:
                 continue
             rewritten.marks_hit += 1
             text, end = text + word[end:start], match.end()

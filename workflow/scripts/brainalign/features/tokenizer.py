@@ -10,6 +10,8 @@ _AMINO_ACIDS = "ACDEFGHIKLMNPQRSTVWY"
 
 
 class Tokens(NamedTuple):
+    """The tokens of one word."""
+
     ids: tuple[int, ...]
     # False for a PAD that is masked from attention and left out of every mean.
     visible: tuple[bool, ...]
@@ -18,6 +20,11 @@ class Tokens(NamedTuple):
 
 
 class WordTokenizer:
+    """Tokenizes one word at a time, so that each token belongs to exactly one word.
+
+    `prefix` and `suffix` are the special tokens that frame an input sequence.
+    """
+
     def __init__(self, tokenizer: Any, protein_input: str, mask_pad: bool) -> None:
         self.tokenizer, self.mask_pad = tokenizer, mask_pad
         self.alphabet = tokenizer.get_vocab() if len(tokenizer) <= 64 else {}

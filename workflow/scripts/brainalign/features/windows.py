@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import groupby
+from itertools import accumulate, groupby, pairwise
 
 import numpy as np
 
-from brainalign.aliases import Settings
-from brainalign.data.dataset import Stimuli
+from brainalign.data.stimuli import Narrative, Sentences, Stimuli
 from brainalign.features.feature_file import NO_CONTEXT
 from brainalign.features.punctuation import Word
 from brainalign.features.tokenizer import WordTokenizer
+from brainalign.study.experiments import Extraction, SentenceExtraction
 
 
 @dataclass
@@ -30,25 +30,26 @@ class InputSequence:
     pools: list[tuple[int, int, list[int]]] = field(default_factory=list)
 
 
-def windows_by_start(stimuli: Stimuli, settings: Settings) -> Iterator[list[Window]]:
-    """Windows that begin at the same item come together, shortest first."""
-    count = len(stimuli.text)
-    if stimuli.kind == "sentences":
+def windows_by_start(stimuli: Stimuli, extraction: Extraction) -> Iterator[list[Window]]:
+    """Yield the windows that begin at the same item together, the shortest first."""
+    if isinstance(extraction, SentenceExtraction):
+        assert isinstance(stimuli, Sentences)
         passages: dict[object, list[int]] = {}
-        labels = stimuli.group if settings["passage_context"] and stimuli.group else range(count)
-        for item, label in enumerate(labels):
+        in_context = extraction.passage_context and stimuli.group
+        for item, label in enumerate(in_context or range(len(stimuli.text))):
             passages.setdefault(label, []).append(item)
         for items in passages.values():
             yield [Window(NO_CONTEXT, items[: end + 1]) for end in range(len(items))]
         return
-    for _, words in groupby(range(count), key=stimuli.run.__getitem__):
-        first, *rest = words
-        end = first + len(rest) + 1
+    assert isinstance(stimuli, Narrative)
+    for first, end in pairwise(
+        accumulate((len(story.words) for story in stimuli.stories), initial=0)
+    ):
         for start in range(first, end):
             # From a run's first word, a window grows until it has its full length.
             spans = [
                 (stop, context)
-                for context in settings["context"]
+                for context in extraction.context
                 for stop in range(
                     start + (1 if start == first else context), min(start + context, end) + 1
                 )
@@ -58,6 +59,8 @@ def windows_by_start(stimuli: Stimuli, settings: Settings) -> Iterator[list[Wind
 
 @dataclass
 class SequenceBuilder:
+    """Turns windows of items into input sequences. An item is a sentence, or a story's word."""
+
     word_tokenizer: WordTokenizer
     items: list[list[Word]]
     narrative: bool
@@ -66,6 +69,7 @@ class SequenceBuilder:
     shuffle_seed: int | None
 
     def is_present(self, item: int) -> bool:
+        """Whether any token of the item is left for the model to see."""
         return any(any(self.word_tokenizer.word(word, False).visible) for word in self.items[item])
 
     def sequences(self, windows: list[Window], present: list[bool]) -> list[InputSequence]:

@@ -9,6 +9,7 @@ from brainalign.results.maps import GroupMap
 
 
 def glass_brains(maps: list[GroupMap]) -> Figure:
+    """Draw each map from four sides."""
     from nilearn import plotting
 
     height = 0.4 + 2.1 * len(maps)

@@ -5,26 +5,29 @@ from collections.abc import Iterator
 import pandas as pd
 from matplotlib.figure import Figure
 
-from brainalign.aliases import Settings
 from brainalign.figures import comparisons, curves, heatmaps
 from brainalign.figures.brains import glass_brains
-from brainalign.figures.style import LABELS, Style
-from brainalign.results.experiment import LEADING_METRICS, Results
+from brainalign.figures.style import Style
+from brainalign.results.experiment import ExperimentScores
 from brainalign.results.maps import GroupMap
+from brainalign.results.tsv import TableRow
 from brainalign.stats.bootstrap import Bootstrap
 from brainalign.stats.scenario_effects import scenario_effects
+from brainalign.study.experiments import NarrativeExperiment
+from brainalign.study.metrics import METRICS, metrics_for
 
 Drawn = Iterator[tuple[str, Figure, str]]
 _MOST_BRAINS = 6
 
 
 def figures_of(
-    results: Results,
-    leaders: list[Settings],
+    results: ExperimentScores,
+    leaders: list[TableRow],
     maps: list[GroupMap],
     style: Style,
     bootstrap: Bootstrap,
 ) -> Drawn:
+    """Yield the name, the figure and the caption of each figure that the results allow."""
     yield (
         "leaderboard",
         comparisons.leaderboard_plot(leaders, style),
@@ -39,7 +42,9 @@ def figures_of(
     yield from _regions(results, leaders)
     yield from _heads(results, style)
     yield from _geometry(results, style)
-    if shown := [own for own in maps if own.name.split()[0] == "r"][:_MOST_BRAINS]:
+    if shown := [group_map for group_map in maps if group_map.name.split()[0] == "r"][
+        :_MOST_BRAINS
+    ]:
         yield (
             "brain",
             glass_brains(shown),
@@ -49,19 +54,22 @@ def figures_of(
         )
 
 
-def _tidy(results: Results, metric: str, by_region: bool = False) -> pd.DataFrame:
+def _tidy(results: ExperimentScores, metric: str, by_region: bool = False) -> pd.DataFrame:
     table = results.tidy(metric, by_region)
     return table[table["unit"] == "layer"]
 
 
-def _as_led(table: pd.DataFrame, leaders: list[Settings], columns: list[str]) -> pd.DataFrame:
+def _as_led(table: pd.DataFrame, leaders: list[TableRow], columns: list[str]) -> pd.DataFrame:
     """The rows that agree with each model's row of the leaderboard in `columns`."""
     return table.merge(pd.DataFrame(leaders)[["model", *columns]])
 
 
-def _layers(results: Results, style: Style) -> Drawn:
-    averaged = ", averaged over context lengths" * (len(results.settings.get("context", [])) > 1)
-    for metric in filter(results.has, LEADING_METRICS):
+def _layers(results: ExperimentScores, style: Style) -> Drawn:
+    several = (
+        isinstance(results.settings, NarrativeExperiment) and len(results.settings.context) > 1
+    )
+    averaged = ", averaged over context lengths" * several
+    for metric in filter(results.has, metrics_for("leaderboard")):
         pca = (
             ("after PCA", _tidy(results, "r_pca"))
             if metric == "r" and results.has("r_pca")
@@ -70,12 +78,13 @@ def _layers(results: Results, style: Style) -> Drawn:
         yield (
             f"layers_{metric}",
             curves.layer_curves(_tidy(results, metric), metric, style, pca),
-            f"By layer: {LABELS[metric]}{averaged}. Layer 0 is the embedding. Lines are means over "
-            f"{len(results.subjects)} subject(s); bands are one standard deviation over subjects.",
+            f"By layer: {METRICS[metric].label}{averaged}. Layer 0 is the embedding. "
+            f"Lines are means over {len(results.subjects)} subject(s); bands are one standard "
+            "deviation over subjects.",
         )
 
 
-def _classes(results: Results, leaders: list[Settings], style: Style) -> Drawn:
+def _classes(results: ExperimentScores, leaders: list[TableRow], style: Style) -> Drawn:
     table = _tidy(results, "r")
     by_class = table[table["punctuation"] == leaders[0]["punctuation"]]
     if by_class.loc[by_class["depth"] > 0, "model"].nunique() > 2:
@@ -84,7 +93,7 @@ def _classes(results: Results, leaders: list[Settings], style: Style) -> Drawn:
             curves.relative_depth(by_class, style),
             "Mean r against depth, from the embedding (0%) to the last layer (100%).",
         )
-    if len(results.settings["position"]) > 1 or results.has("r_pca"):
+    if len(results.settings.position) > 1 or results.has("r_pca"):
         parts = [table.assign(responses="voxels")]
         if results.has("r_pca"):
             parts.append(curves.models_only(_tidy(results, "r_pca")).assign(responses="after PCA"))
@@ -108,7 +117,7 @@ def _classes(results: Results, leaders: list[Settings], style: Style) -> Drawn:
 
 
 def _reading(
-    results: Results, leaders: list[Settings], style: Style, bootstrap: Bootstrap
+    results: ExperimentScores, leaders: list[TableRow], style: Style, bootstrap: Bootstrap
 ) -> Drawn:
     metric = "accuracy" if results.has("accuracy") else "r"
     table = _as_led(_tidy(results, metric), leaders, ["position"])
@@ -117,7 +126,8 @@ def _reading(
         yield (
             "context",
             curves.context_curves(_as_led(table, leaders, ["punctuation"]), metric),
-            f"By context length: {LABELS[metric]}, one line per layer, as the mean over subjects.",
+            f"By context length: {METRICS[metric].label}, one line per layer, as the mean over "
+            "subjects.",
         )
     position = results.cells["model"].map({row["model"]: row["position"] for row in leaders})
     cells = results.cells[
@@ -145,7 +155,7 @@ def _reading(
         )
 
 
-def _regions(results: Results, leaders: list[Settings]) -> Drawn:
+def _regions(results: ExperimentScores, leaders: list[TableRow]) -> Drawn:
     if len(results.regions) < 3:
         return
     most = f" Only the {heatmaps.MOST_REGIONS} highest regions are shown." * (
@@ -159,11 +169,11 @@ def _regions(results: Results, leaders: list[Settings]) -> Drawn:
     )
     yield (
         "regions",
-        heatmaps.labelled_matrix(matrix, LABELS["r"], "model"),
+        heatmaps.labelled_matrix(matrix, METRICS["r"].label, "model"),
         "Mean r by region, at each model's most often chosen layer (the lowest, if several tie) "
         f"and averaged over any context lengths.{most}",
     )
-    if "regions" in results.settings or results.settings["top_share"] < 1:
+    if results.settings.regions or results.settings.top_share < 1:
         sizes = pd.DataFrame(results.region_sizes).fillna(0)
         yield (
             "selected_voxels",
@@ -172,8 +182,8 @@ def _regions(results: Results, leaders: list[Settings]) -> Drawn:
         )
 
 
-def _heads(results: Results, style: Style) -> Drawn:
-    if not results.has("heads"):
+def _heads(results: ExperimentScores, style: Style) -> Drawn:
+    if not results.head_rows:
         return
     table, heads = results.tidy("r"), results.heads
     order = table["unit"].map({"layer": 0, "head": 1, "attention": 2})
@@ -187,10 +197,10 @@ def _heads(results: Results, style: Style) -> Drawn:
         heads["punctuation"]
         == min(set(heads["punctuation"]), key=lambda name: (name != "original", name))
     ]
-    for unit, own in heads.groupby("unit"):
+    for unit, rows in heads.groupby("unit"):
         yield (
             f"{unit}_maps",
-            heatmaps.head_maps(own, str(unit)),
+            heatmaps.head_maps(rows, str(unit)),
             f"Each head's r for the unit {unit}, as the mean over subjects.",
         )
     baselines = table[table["class"] == "baseline"]
@@ -200,11 +210,11 @@ def _heads(results: Results, style: Style) -> Drawn:
         "Cumulative distributions of the heads' r. Further right is better.",
     )
     if len(results.regions) > 2:
-        own = heads[
+        rows = heads[
             (heads["position"] == heads["position"].min()) & (heads["unit"] == heads["unit"].max())
         ]
         by_region = pd.DataFrame(
-            results.arrays["heads"]["r"][own.index], own["model"], results.regions
+            results.by_head["r"].values[rows.index], rows["model"], results.regions
         )
         yield (
             "heads_by_region",
@@ -216,24 +226,24 @@ def _heads(results: Results, style: Style) -> Drawn:
         )
 
 
-def _geometry(results: Results, style: Style) -> Drawn:
-    for metric, null, name, caption in (
+def _geometry(results: ExperimentScores, style: Style) -> Drawn:
+    for metric, null, caption in (
         (
             "cka",
             "cka_null_95",
-            "95th percentile of the null",
             "CKA by layer; the null swaps whole passages, or shifts time for distant pairs.",
         ),
         (
             "gw",
             "gw_random",
-            "random features, same spectrum",
             "Gromov-Wasserstein distance by layer; lower is closer. It ignores which row is which.",
         ),
     ):
         if results.has(metric) and len(table := _tidy(results, metric)):
             yield (
                 metric,
-                curves.geometry_traces(table, _tidy(results, null), metric, name, style),
+                curves.geometry_traces(
+                    table, _tidy(results, null), metric, METRICS[null].label, style
+                ),
                 f"{caption} Thin lines are subjects.",
             )

@@ -5,26 +5,28 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from brainalign.aliases import Settings
 from brainalign.figures.curves import CONDITION, models_only
-from brainalign.figures.style import LABELS, Style, legend, panels, reference_lines
-from brainalign.results.experiment import LEADING_METRICS
-from brainalign.stats.terms import chance
+from brainalign.figures.style import Style, legend, panels, reference_lines
+from brainalign.results.tsv import TableRow
+from brainalign.study.metrics import METRICS, metrics_for
 
 
-def leaderboard_plot(leaders: list[Settings], style: Style) -> Figure:
+def leaderboard_plot(leaders: list[TableRow], style: Style) -> Figure:
+    """Draw each model's score and interval, with a panel for each metric."""
     board = pd.DataFrame(leaders)
-    metrics = [metric for metric in LEADING_METRICS if metric in board]
+    metrics = [metric for metric in metrics_for("leaderboard") if metric in board]
     figure = Figure((2.4 + 2.5 * len(metrics), 1.5 + 0.24 * len(board)), layout="constrained")
     axes = figure.subplots(1, len(metrics), sharey=True, squeeze=False)[0]
     for axis, metric in zip(axes, metrics, strict=True):
         for place, row in enumerate(leaders):
-            look: Settings = style.model(row["model"]) | {"label": None, "markersize": 5}
+            look = style.model(row["model"]) | {"label": None, "markersize": 5}
             axis.hlines(place, row[f"{metric}_low"], row[f"{metric}_high"], look["color"])
             axis.plot(row[metric], place, **look)
-        axis.set_xlabel(LABELS[metric])
+        axis.set_xlabel(METRICS[metric].label)
         axis.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-        reference_lines([axis], board.assign(value=board[metric]), chance(metric), vertical=True)
+        reference_lines(
+            [axis], board.assign(value=board[metric]), METRICS[metric].chance, vertical=True
+        )
     names = [row["model"] + f" ({row['class']})" * (row["class"] != "baseline") for row in leaders]
     axes[0].set_yticks(range(len(board)), names)
     axes[0].set_ylim(len(board) - 0.5, -0.5)
@@ -41,7 +43,7 @@ def by_category(table: pd.DataFrame, panel: str, category: str, style: Style) ->
         key=style.conditions.index,
     )
     figure, axes = panels(
-        [str(name) for name in groups], "", LABELS["r"], 5 if len(groups) > 12 else 4
+        [str(name) for name in groups], "", METRICS["r"].label, 5 if len(groups) > 12 else 4
     )
     step = 0.8 / len(conditions)
     for axis, panel_rows in zip(axes, groups.values(), strict=True):
@@ -61,6 +63,7 @@ def by_category(table: pd.DataFrame, panel: str, category: str, style: Style) ->
 
 
 def head_distributions(heads: pd.DataFrame, baselines: pd.DataFrame, style: Style) -> Figure:
+    """Draw the cumulative distribution of each model's heads' r."""
     groups = dict(list(heads.groupby(["unit", "class", "position"])))
     titles = [f"{kind}, position {position}\nunit: {unit}" for unit, kind, position in groups]
     figure, axes = panels(titles, "Pearson r of a head", "share of heads")

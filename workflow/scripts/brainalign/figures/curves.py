@@ -11,13 +11,14 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from brainalign.figures.style import LABELS, Style, condition_name, legend, panels, reference_lines
-from brainalign.stats.terms import chance
+from brainalign.figures.style import Style, condition_name, legend, panels, reference_lines
+from brainalign.study.metrics import METRICS
 
 CONDITION = ["position", "punctuation"]
 
 
 def models_only(table: pd.DataFrame) -> pd.DataFrame:
+    """Leave out the baselines' rows."""
     return table[table["class"] != "baseline"]
 
 
@@ -39,9 +40,13 @@ def _line(axis: Axes, mean: pd.Series, reach: pd.Series | None, **look: Any) -> 
 def layer_curves(
     table: pd.DataFrame, metric: str, style: Style, dashed: tuple[str, pd.DataFrame] | None = None
 ) -> Figure:
+    """Draw a metric by layer, with a panel for each model. `dashed` names a second table."""
     by_model = dict(list(models_only(table).groupby("model")))
     figure, axes = panels(
-        [str(model) for model in by_model], "layer", LABELS[metric], 5 if len(by_model) > 12 else 4
+        [str(model) for model in by_model],
+        "layer",
+        METRICS[metric].label,
+        5 if len(by_model) > 12 else 4,
     )
     for axis, (model, panel_rows) in zip(axes, by_model.items(), strict=True):
         for condition, rows in panel_rows.groupby(CONDITION):
@@ -57,12 +62,13 @@ def layer_curves(
                     linestyle="--",
                     label=f"{look['label']}: {dashed[0]}",
                 )
-    reference_lines(axes, table, chance(metric))
+    reference_lines(axes, table, METRICS[metric].chance)
     legend(figure)
     return figure
 
 
 def relative_depth(table: pd.DataFrame, style: Style) -> Figure:
+    """Draw r against depth as a share of each model's layers."""
     deep = table[table["depth"] > 0]
     groups = dict(
         list(deep.assign(share=100 * deep["layer"] / deep["depth"]).groupby(["class", *CONDITION]))
@@ -71,7 +77,7 @@ def relative_depth(table: pd.DataFrame, style: Style) -> Figure:
     figure, axes = panels(
         titles,
         "relative depth (%)",
-        LABELS["r"],
+        METRICS["r"].label,
         len({key[1:] for key in groups}) if len(groups) > 4 else 4,
     )
     for axis, panel_rows in zip(axes, groups.values(), strict=True):
@@ -90,9 +96,10 @@ def relative_depth(table: pd.DataFrame, style: Style) -> Figure:
 
 
 def context_curves(table: pd.DataFrame, metric: str) -> Figure:
+    """Draw a metric by context length, with a line for each layer."""
     by_model = dict(list(table[table["context"] > 0].groupby("model")))
     figure, axes = panels(
-        [str(model) for model in by_model], "context length (words)", LABELS[metric]
+        [str(model) for model in by_model], "context length (words)", METRICS[metric].label
     )
     for axis, panel_rows in zip(axes, by_model.values(), strict=True):
         scale = ScalarMappable(Normalize(0, panel_rows["depth"].max()), colormaps["viridis"])
@@ -109,7 +116,7 @@ def context_curves(table: pd.DataFrame, metric: str) -> Figure:
         figure.colorbar(
             scale, ax=axis, label="layer", ticks=MaxNLocator(4, integer=True), aspect=30
         )
-    reference_lines(axes, table, chance(metric))
+    reference_lines(axes, table, METRICS[metric].chance)
     legend(figure)
     return figure
 
@@ -123,7 +130,7 @@ def scenario_curves(effects: dict[str, pd.DataFrame], metric: str, style: Style)
     ]
     columns = min(effects["layer"]["model"].nunique() * (1 + (len(groups) <= 4)), 5)
     figure, axes = panels(
-        [model for model, _, _ in groups], "", f"change in {LABELS[metric]}", columns
+        [model for model, _, _ in groups], "", f"change in {METRICS[metric].label}", columns
     )
     for axis, (_, x, panel_rows) in zip(axes, groups, strict=True):
         axis.set_xlabel("layer" if x == "layer" else "context length (words)")
@@ -138,12 +145,13 @@ def scenario_curves(effects: dict[str, pd.DataFrame], metric: str, style: Style)
 def geometry_traces(
     table: pd.DataFrame, null: pd.DataFrame, metric: str, null_name: str, style: Style
 ) -> Figure:
+    """Draw a measure of geometry by layer for each subject, beside its null."""
     groups = dict(list(table.groupby(["model", *CONDITION])))
     nulls = dict(list(null.groupby(["model", *CONDITION])))
     figure, axes = panels(
         [f"{model}\n{condition_name(*condition)}" for model, *condition in groups],
         "layer",
-        LABELS[metric],
+        METRICS[metric].label,
     )
     for axis, (key, panel_rows) in zip(axes, groups.items(), strict=True):
         look = style.condition(*key[1:])

@@ -5,7 +5,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from brainalign.figures.style import LABELS, panels
+from brainalign.figures.style import panels
+from brainalign.study.metrics import METRICS
 
 MOST_REGIONS = 40
 
@@ -59,6 +60,7 @@ def labelled_matrix(matrix: pd.DataFrame, label: str, x: str, signed: bool = Tru
 
 
 def head_maps(heads: pd.DataFrame, unit: str) -> Figure:
+    """Draw each head's r by layer, with a panel for each model and position."""
     groups = dict(list(heads.groupby(["model", "position"])))
     titles = [f"{model}\nposition {position}" for model, position in groups]
     figure, axes = panels(titles, "layer", "head", 6 if len(groups) > 16 else 4, share_y=False)
@@ -71,7 +73,7 @@ def head_maps(heads: pd.DataFrame, unit: str) -> Figure:
         )
         axis.yaxis.set_major_locator(MaxNLocator(5, integer=True))
     source = "output" if unit == "head" else "attention weights"
-    figure.colorbar(image, ax=axes, label=f"{LABELS['r']} of the head's {source}", aspect=40)
+    figure.colorbar(image, ax=axes, label=f"{METRICS['r'].label} of the head's {source}", aspect=40)
     return figure
 
 
@@ -106,5 +108,5 @@ def scenario_maps(effects: pd.DataFrame, metric: str) -> Figure:
         step = len(means) // 8 + 1
         axis.set_xticks(range(means.shape[1]), list(means.columns))
         axis.set_yticks(range(0, len(means), step), list(means.index[::step]))
-    figure.colorbar(image, ax=axes, label=f"change in {LABELS[metric]}", aspect=40)
+    figure.colorbar(image, ax=axes, label=f"change in {METRICS[metric].label}", aspect=40)
     return figure

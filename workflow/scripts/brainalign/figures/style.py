@@ -11,8 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from brainalign.aliases import Settings
-from brainalign.results.experiment import Results
+from brainalign.results.experiment import ExperimentScores
 
 matplotlib.rcParams.update(
     {
@@ -54,17 +53,12 @@ _BASELINES = {
     "baseline_confounds": ("confounds alone", "--"),
     "baseline_autocorrelation": ("autocorrelation alone", ":"),
 }
-LABELS = {
-    "r": "Pearson r",
-    "r_partial": "r, confounds removed",
-    "r_pca": "r after PCA",
-    "accuracy": "searchlight accuracy",
-    "cka": "unbiased CKA",
-    "gw": "Gromov-Wasserstein distance",
-}
+# Keyword arguments for matplotlib's lines.
+LineStyle = dict[str, Any]
 
 
 def condition_name(position: str, punctuation: str) -> str:
+    """Name a condition by what it changes."""
     parts = [f"position {position}"] * (position != "intact") + [punctuation] * (
         punctuation != "original"
     )
@@ -72,7 +66,9 @@ def condition_name(position: str, punctuation: str) -> str:
 
 
 class Style:
-    def __init__(self, experiments: list[Results]) -> None:
+    """Gives each model and each condition the same colour in all of a study's figures."""
+
+    def __init__(self, experiments: list[ExperimentScores]) -> None:
         cells = pd.concat([results.cells for results in experiments])
         conditions = set(zip(cells["position"], cells["punctuation"], strict=True)) | {
             ("intact", "original")
@@ -82,16 +78,18 @@ class Style:
         )
         self._models = sorted(set(cells["model"]) - set(_BASELINES))
 
-    def condition(self, position: Any, punctuation: Any) -> Settings:
+    def condition(self, position: Any, punctuation: Any) -> LineStyle:
+        """Return the style of a condition's lines."""
         look = _look(self.conditions.index((position, punctuation)), _OKABE_ITO)
         return look | {"label": condition_name(position, punctuation)}
 
-    def model(self, name: Any) -> Settings:
+    def model(self, name: Any) -> LineStyle:
+        """Return the style of a model's lines."""
         look = _look(0, ["0.45"]) if name in _BASELINES else _look(self._models.index(name), _TOL)
         return look | {"label": name}
 
 
-def _look(index: int, colours: list[str]) -> Settings:
+def _look(index: int, colours: list[str]) -> LineStyle:
     """When the colours run out, markers tell the rest apart."""
     return {
         "color": colours[index % len(colours)],
@@ -103,6 +101,7 @@ def _look(index: int, colours: list[str]) -> Settings:
 def panels(
     titles: Sequence[str], x: str, y: str, columns: int = 4, share_y: bool = True
 ) -> tuple[Figure, list[Axes]]:
+    """Lay out a figure with one titled panel for each title, and label the outer axes."""
     rows = math.ceil(len(titles) / columns)
     columns = math.ceil(len(titles) / rows)
     figure = Figure((max(2.6 * columns + 0.7, 5.5), 2.15 * rows + 1.1), layout="constrained")
@@ -127,7 +126,7 @@ def reference_lines(
     axes: Sequence[Axes], table: pd.DataFrame, chance: float, vertical: bool = False
 ) -> None:
     """Chance, and the baselines among the rows of `table`."""
-    lines: list[tuple[float, Settings]] = [
+    lines: list[tuple[float, LineStyle]] = [
         (chance, {"label": "chance", "color": "0.75", "linewidth": 0.8})
     ]
     for model, (label, dashes) in _BASELINES.items():
@@ -144,6 +143,7 @@ def reference_lines(
 
 
 def legend(figure: Figure) -> None:
+    """Put one legend for all panels below the figure."""
     lines = {str(line.get_label()): line for axis in figure.axes for line in axis.get_lines()}
     entries = {
         label: line
@@ -156,8 +156,9 @@ def legend(figure: Figure) -> None:
     figure.set_figheight(figure.get_figheight() + 0.18 * (math.ceil(len(entries) / columns) - 1))
 
 
-def save(figure: Figure, stem: Path, results: Results) -> None:
-    simulated = results.settings["simulated"]
+def save(figure: Figure, stem: Path, results: ExperimentScores) -> None:
+    """Give the figure its title, and save it as PNG and PDF."""
+    simulated = results.simulated
     figure.suptitle(results.name + " (simulated responses)" * simulated, fontweight="bold")
     stem.parent.mkdir(exist_ok=True)
     figure.savefig(f"{stem}.png", dpi=150, pil_kwargs={"compress_level": 3})

@@ -1,0 +1,1 @@
+"""RDMs, CKA and Gromov-Wasserstein, with their nulls."""

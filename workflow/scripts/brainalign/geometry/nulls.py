@@ -6,6 +6,15 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
 from brainalign.arrays import Array, combined, place_in_group
+from brainalign.detrending import detrend_and_scale, trend_basis
+from brainalign.encoding.grouping import contiguous
+from brainalign.encoding.splits import SentenceSplits, Splits, VolumeSplits
+
+# In a list without passages, sentences up to this far apart may share drift or topic.
+_NEAR_SENTENCES = 10
+# The same for volumes, however short the folds' gap is.
+_NEAR_SECONDS = 20
+_BLOCKS = 4
 
 
 class Null(ABC):
@@ -38,6 +47,7 @@ class PassageSwaps(Null):
         self._kind = np.unique(pairs, return_inverse=True)[1].reshape(pairs.shape)
 
     def informative(self, matrix: Array) -> Array:
+        """Subtract the mean of each kind of pair."""
         kinds = self._kind.ravel()
         return matrix - (np.bincount(kinds, matrix.ravel()) / np.bincount(kinds))[self._kind]
 
@@ -80,12 +90,14 @@ class Shifts(Null):
         return matrix
 
     def informative(self, matrix: Array) -> Array:
+        """Keep the far pairs, less the trends and each row's own spread."""
         matrix = self._detrended(matrix)
         # Each row's variance adds to all its distances, and depends on its place for both sides.
         effects = cho_solve(self._row_effects, (matrix * self._far).sum(axis=1))
         return (matrix - effects - effects[:, None]) * self._far
 
     def products(self, first: Array, others: Array) -> Array:
+        """Return the inner products, with each shift's scaled to the spread of the true order's."""
         return super().products(first, others) * self._scale
 
 
@@ -113,3 +125,40 @@ def p_value(observed: Array, null: Array) -> Array:
     """One-sided, for large values. The observed order is one of the possible ones."""
     as_large = null >= observed[:, None] - 1e-9 * np.abs(observed[:, None])
     return (1 + as_large.sum(axis=1)) / (1 + null.shape[1])
+
+
+def null_for(splits: Splits, responses: Array, count: int, seed: int) -> Null:
+    """Choose the null: swaps of whole passages where there are any, and otherwise shifts.
+
+    `responses` are as they were recorded, and `count` is the number of reorderings.
+    """
+    rng = np.random.default_rng(seed)
+    if isinstance(splits, SentenceSplits) and splits.passage is not None:
+        return PassageSwaps(splits.passage, count, rng)
+    apart, total = np.abs(splits.time[:, None] - splits.time), len(splits.time)
+    if not isinstance(splits, VolumeSplits):
+        return Shifts(
+            np.minimum(apart, total - apart) > min(_NEAR_SENTENCES, total // 4), count, rng
+        )
+    # Shuffled folds leave a single run in one piece, so the null cuts its own.
+    segment = splits.segment if np.ptp(splits.segment) else contiguous(total, _BLOCKS)
+    other, gap = segment[:, None] != segment, max(splits.gap, _NEAR_SECONDS) / splits.folds.tr
+    # A block's trend carries the noise at its edge, which the next block shares, to all its rows.
+    # So the rows beside a cut are left out, and the rest are detrended again.
+    kept = ~(other & (apart <= gap / 2)).any(axis=1)
+    far, trends = other & (apart > gap) & np.outer(kept, kept), np.zeros((total, 0))
+    if kept.any():
+        lines = trend_basis(splits.volume[kept], segment[kept])
+        trends = np.zeros((total, lines.shape[1]))
+        trends[kept] = lines
+    by_lag = _autocorrelation(detrend_and_scale(responses[splits.kept], splits.story))
+    return Shifts(far, count, rng, trends, by_lag[np.minimum(apart, len(by_lag) - 1)])
+
+
+def _autocorrelation(responses: Array) -> Array:
+    """The mean over targets, from lag 0 to the first lag at which it has died away."""
+    by_lag = [np.einsum("ij,ij->", responses, responses, dtype=float)]
+    while by_lag[-1] > 0:
+        lag = len(by_lag)
+        by_lag.append(np.einsum("ij,ij->", responses[lag:], responses[:-lag], dtype=float))
+    return np.maximum(by_lag, 0) / max(by_lag[0], 1e-300)

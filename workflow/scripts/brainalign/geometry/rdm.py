@@ -24,6 +24,7 @@ def rdm_points(values: Array, order: str, components: int) -> Array:
 
 
 def rdm(points: Array) -> Array:
+    """Return the squared distances between the rows, divided by their mean."""
     products = points @ points.T
     distances = np.maximum(np.diag(products) + np.diag(products)[:, None] - 2 * products, 0)
     return distances / (distances.mean() or 1)

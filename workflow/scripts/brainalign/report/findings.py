@@ -2,10 +2,14 @@
 
 import math
 
-from brainalign.aliases import Settings
-from brainalign.results.experiment import Results
+from brainalign.results.experiment import ExperimentScores
+from brainalign.results.tsv import TableRow
+from brainalign.stats.effect_tables import Effects
 from brainalign.stats.leaderboard import chosen
+from brainalign.study.experiments import Experiment, NarrativeExperiment
+from brainalign.study.metrics import without_confounds
 
+R_PARTIAL = str(without_confounds("r"))
 # A baseline rivals the models once it reaches this share of the best one's r.
 _RIVALS = 0.5
 _MOST_NAMED = 3
@@ -30,23 +34,25 @@ _CHANGES = {
 
 
 def number(value: float | None) -> str:
+    """Write a score with three decimals."""
     if value is None or math.isnan(value):
         return "NA"
     return f"{round(value, 3) + 0:.3f}".replace("-", "−")
 
 
-def with_interval(row: Settings, key: str = "effect") -> str:
+def with_interval(row: TableRow, key: str = "effect") -> str:
+    """Write a row's estimate, followed by its interval in brackets."""
     low, high = (row.get(end if key == "effect" else f"{key}_{end}") for end in ("low", "high"))
     return number(row.get(key)) + ("" if low is None else f" [{number(low)}, {number(high)}]")
 
 
-def confound_names(settings: Settings) -> str:
-    """What `r_partial` removes, in words."""
-    usual = _CONFOUNDS["delays" in settings, settings["confound_model"]]
-    return "; ".join([usual, *settings["confounds"]])
+def confound_names(settings: Experiment) -> str:
+    """Name the experiment's confounds in words."""
+    usual = _CONFOUNDS[isinstance(settings, NarrativeExperiment), settings.confound_model]
+    return "; ".join([usual, *settings.confounds])
 
 
-def warnings(results: Results, leaders: list[Settings]) -> list[str]:
+def warnings(results: ExperimentScores, leaders: list[TableRow]) -> list[str]:
     """What should make a reader distrust the raw scores."""
     rows, found = {row["model"]: row for row in leaders}, []
     best = next((row for row in leaders if row["class"] != "baseline"), None)
@@ -66,45 +72,47 @@ def warnings(results: Results, leaders: list[Settings]) -> list[str]:
             f"{number(best['r'])} for {best['model']}. "
             + (
                 "The responses follow the same course in every run, or the folds leak."
-                if "delays" in results.settings and results.settings["fold_by"] != "shuffled"
+                if isinstance(results.settings, NarrativeExperiment)
+                and results.settings.fold_by != "shuffled"
                 else "These folds leak."
             )
             + " The raw scores are therefore no evidence about language."
         )
-    elif results.settings["fold_by"] == "shuffled":
+    elif results.settings.fold_by == "shuffled":
         found.append(
             "The folds are shuffled, so neighbouring stimuli are both trained and tested on. "
             "That can inflate every score."
         )
     if best and best["r_low"] > 0 and rivals("baseline_confounds"):
-        subject = "Word rate" if "delays" in results.settings else "Word count"
-        shrunk = best.get("r_partial", 0) < _RIVALS * best["r"]
+        subject = "Word rate" if isinstance(results.settings, NarrativeExperiment) else "Word count"
+        shrunk = best.get(R_PARTIAL, 0) < _RIVALS * best["r"]
         found.append(
             f"{subject} and the other confounds {'explain most' if shrunk else 'reach much'} of "
             "the raw score: alone they score r = "
             f"{with_interval(rows['baseline_confounds'], 'r')}, against {number(best['r'])} for "
             f"{best['model']}"
             + (
-                f", which keeps {number(best['r_partial'])} once they are removed."
-                if "r_partial" in best
+                f", which keeps {number(best[R_PARTIAL])} once they are removed."
+                if R_PARTIAL in best
                 else "."
             )
         )
     return found
 
 
-def findings(results: Results, tables: Settings, level: float) -> list[str]:
-    models = [row for row in tables["leaderboard"] if row["class"] != "baseline"]
+def findings(results: ExperimentScores, effects: Effects, level: float) -> list[str]:
+    """Say which model leads, and which of the tested changes matter."""
+    models = [row for row in effects.leaderboard if row["class"] != "baseline"]
     if not models:
         return ["No model has a current result for every subject yet."]
     people = f"{len(results.subjects)} subject{'s' * (len(results.subjects) > 1)}"
     sentences = [f"In {people}, {_highest(results, models, 'r')}"]
-    if results.has("r_partial"):
-        sentences.append(f"With the confounds removed, {_highest(results, models, 'r_partial')}")
+    if results.has(R_PARTIAL):
+        sentences.append(f"With the confounds removed, {_highest(results, models, R_PARTIAL)}")
     for family in _CHANGES:
         rows = [
             row
-            for row in tables["contrasts"]
+            for row in effects.contrasts
             if (row["family"], row["metric"], row["layers"]) == (family, "r", "mean")
         ]
         if rows:
@@ -112,10 +120,10 @@ def findings(results: Results, tables: Settings, level: float) -> list[str]:
     return sentences
 
 
-def _highest(results: Results, models: list[Settings], metric: str) -> str:
+def _highest(results: ExperimentScores, models: list[TableRow], metric: str) -> str:
     best = max(models, key=lambda row: row[metric])
     tied = [row["model"] for row in models if row[metric] > best[metric] - _TIED]
-    has_layers = bool(results.models[best["model"]]["depth"])
+    has_layers = bool(results.models[best["model"]].depth)
     who, where = f"{best['model']} has", f", most often at {chosen(best, metric)}" * has_layers
     if len(tied) > 1:
         who, where = f"{' and '.join(tied)} tie for", ""
@@ -125,7 +133,7 @@ def _highest(results: Results, models: list[Settings], metric: str) -> str:
     )
 
 
-def _effects(family: str, rows: list[Settings], level: float) -> str:
+def _effects(family: str, rows: list[TableRow], level: float) -> str:
     holding = [row for row in rows if row.get("q", 1) < level]
     shown = sorted(holding or rows, key=lambda row: row["p"])[: _MOST_NAMED if holding else 1]
     named = "; ".join(f"{_CHANGES[family].format(**row)} by {with_interval(row)}" for row in shown)

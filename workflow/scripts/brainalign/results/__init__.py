@@ -1,0 +1,1 @@
+"""The stored format, and what `brainalign.load` returns."""

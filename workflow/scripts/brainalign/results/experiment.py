@@ -1,95 +1,101 @@
-"""One experiment's results as aligned arrays: what statistics, figures and the report read."""
+"""One experiment's scores as labelled arrays: what statistics, figures and the report read."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
 
-import h5py
 import numpy as np
 import pandas as pd
+import xarray as xr
 
-from brainalign.aliases import Settings
-from brainalign.arrays import Array
-from brainalign.store import Stored
+from brainalign.features.feature_file import ModelInfo
+from brainalign.results.tsv import TableRow
+from brainalign.study.experiments import Experiment, FoldScheme
 
 CELL_COLUMNS = ["model", "position", "punctuation", "seed", "unit", "layer", "context"]
 HEAD_COLUMNS = [*CELL_COLUMNS, "head"]
-# These get a place on the leaderboard, a figure by layer and brain maps.
-LEADING_METRICS = ("r", "r_partial", "accuracy")
 
 
 def choice_column(metric: str, axis: str) -> str:
-    """The leaderboard's column for a metric's own layer, context or tie."""
+    """Name the leaderboard's column for a metric's own layer, context or tie."""
     return axis if metric == "r" else f"{metric}_{axis}"
 
 
 @dataclass
-class Results:
-    """A cell of the unit head or attention is the mean over its layer's heads.
+class FoldSummary:
+    """What the report says about the folds. Only a narrative has a TR and delays."""
 
-    Per metric, `arrays` holds `regions` (cells × subjects × regions, the first being all targets)
-    and, where it can be resampled, `blocks` (cells × subjects × blocks), `weights` (subjects ×
-    blocks), `block_folds` and `variance_factor` (cells × subjects × 1). What a fold's training
-    rows alone give is cells × subjects × folds: `inner` for a score, and `training` for geometry.
-    NaN marks what was not computed.
-    """
+    scheme: FoldScheme
+    folds: int
+    tr: float = 0
+    delays: list[int] = field(default_factory=list)
 
-    settings: Settings
+
+@dataclass
+class ExperimentInfo:
+    """All that is known about an experiment's results, beside the arrays."""
+
+    name: str
+    settings: Experiment
+    simulated: bool = False
+    folds: FoldSummary | None = None
     subjects: list[str] = field(default_factory=list)
+    # The first is the mean over all targets.
     regions: list[str] = field(default_factory=list)
+    # The values of CELL_COLUMNS for each cell, and of HEAD_COLUMNS for each head.
     cell_rows: list[list] = field(default_factory=list)
     head_rows: list[list] = field(default_factory=list)
-    models: dict[str, Settings] = field(default_factory=dict)
-    # subject → region → targets scored
+    models: dict[str, ModelInfo] = field(default_factory=dict)
+    # The number of targets that were scored, by subject and region.
     region_sizes: dict[str, dict[str, int]] = field(default_factory=dict)
-    ceilings: list[Settings] = field(default_factory=list)
-    # Under "heads", `r` is heads × regions, as the mean over subjects.
-    arrays: dict[str, dict[str, Array]] = field(default_factory=dict)
+    # The experiment's rows of ceilings.tsv.
+    ceilings: list[TableRow] = field(default_factory=list)
 
-    @property
-    def name(self) -> str:
-        return self.settings["name"]
+
+@dataclass
+class ExperimentScores(ExperimentInfo):
+    """An experiment's scores. A cell of heads or attention is the mean over a layer's heads.
+
+    Each of `metrics` has `score` (cell, subject, region). One that can be resampled also has
+    `blocks` (cell, subject, block), `weights` (subject, block), `block_fold` (block) and
+    `variance_factor` (cell, subject). What a fold's training rows alone give is (cell, subject,
+    fold): `inner` for a score, and `training` for geometry. With a ceiling from repeats, `r` also
+    has `ceiling` (subject, block). NaN marks what was not computed.
+    """
+
+    metrics: dict[str, xr.Dataset] = field(default_factory=dict)
+    # If heads were scored, this has `r` (head, region) as the mean over subjects.
+    by_head: xr.Dataset = field(default_factory=xr.Dataset)
 
     @cached_property
     def cells(self) -> pd.DataFrame:
+        """A row for each cell, with its model's class, architecture and depth."""
         return self._frame(self.cell_rows, CELL_COLUMNS)
 
     @cached_property
     def heads(self) -> pd.DataFrame:
+        """A row for each head, with its r over all targets as `value`."""
         return self._frame(self.head_rows, HEAD_COLUMNS).assign(
-            value=self.arrays["heads"]["r"][:, 0]
+            value=self.by_head["r"].values[:, 0]
         )
 
     def _frame(self, rows: list[list], columns: list[str]) -> pd.DataFrame:
         frame = pd.DataFrame(rows, columns=columns)
-        for key in ("class", "architecture", "depth"):
-            frame[key] = [self.models[model].get(key) for model in frame["model"]]
+        models = [self.models[name] for name in frame["model"]]
+        frame["class"] = [model.model_class for model in models]
+        frame["architecture"] = [model.architecture for model in models]
+        frame["depth"] = [model.depth for model in models]
         return frame
 
-    def has(self, metric: str) -> bool:
-        return metric in self.arrays
+    def has(self, metric: str | None) -> bool:
+        """Whether the metric was computed."""
+        return metric in self.metrics
 
     def tidy(self, metric: str, by_region: bool = False) -> pd.DataFrame:
-        """One row per cell and subject, or per cell, subject and region."""
-        values = self.arrays[metric]["regions"][:, :, slice(None) if by_region else slice(1)]
-        cell, subject, region = np.nonzero(np.isfinite(values))
+        """Return a row for each cell and subject, or for each cell, subject and region."""
+        score = self.metrics[metric]["score"].isel(region=slice(None if by_region else 1))
+        cell, subject, region = np.nonzero(np.isfinite(score.values))
         return self.cells.iloc[cell].assign(
-            subject=np.array(self.subjects, object)[subject],
-            region=np.array(self.regions, object)[region],
-            value=values[cell, subject, region],
+            subject=score["subject"].values[subject],
+            region=score["region"].values[region],
+            value=score.values[cell, subject, region],
         )
-
-    def save(self, file: h5py.File, index: int) -> Settings:
-        for metric, arrays in self.arrays.items():
-            for name, array in arrays.items():
-                file[f"{index}/{metric}/{name}"] = array
-        return {name: getattr(self, name) for name in self.__dataclass_fields__ if name != "arrays"}
-
-
-def load_gathered(path: str) -> tuple[list[Results], Settings]:
-    """Each experiment, and the study's `datasets`, `quality`, `missing` and `checksums`."""
-    with Stored(path) as stored:
-        experiments = [Results(**fields) for fields in stored.meta.pop("experiments")]
-        for index, results in enumerate(experiments):
-            for metric, group in stored.file.get(str(index), {}).items():
-                results.arrays[metric] = {name: array[()] for name, array in group.items()}
-    return experiments, stored.meta

@@ -1,60 +1,47 @@
 """What a reader should know about the data and the fits before trusting the scores."""
 
 from collections import defaultdict
+from dataclasses import astuple, dataclass
 
 import numpy as np
 
-from brainalign.aliases import Settings
-from brainalign.results.scores import SubjectScores
+from brainalign.results.tsv import TableRow
+from brainalign.store import Quality
 
 COLUMNS = ("dataset", "experiment", "model", "subject", "punctuation", "measure", "value")
-SMALLEST, LARGEST = (
+PENALTY_EDGES = (
     "share of penalties at the grid's lower edge",
     "share of penalties at the grid's upper edge",
 )
 
 
-class Quality:
+@dataclass(frozen=True)
+class Measured:
+    """What a measure of quality is about. These are the first columns of quality.tsv."""
+
+    dataset: str
+    experiment: str | None = None
+    model: str | None = None
+    subject: str | None = None
+    punctuation: str | None = None
+
+
+class QualityTable:
+    """Collects the rows of quality.tsv."""
+
     def __init__(self) -> None:
         self._values: dict[tuple, list] = defaultdict(list)
 
-    def note(self, measures: Settings, **keys: str) -> None:
+    def note(self, about: Measured, measures: Quality) -> None:
+        """Add one job's measures."""
         for measure, value in measures.items():
-            self._values[(*(keys.get(column) for column in COLUMNS[:-2]), measure)].append(value)
+            self._values[(*astuple(about), measure)].append(value)
 
-    def note_scores(self, experiment: Settings, meta: Settings, scores: SubjectScores) -> None:
-        keys, condition = (
-            {"dataset": experiment["dataset"], "experiment": experiment["name"]},
-            meta["condition"],
-        )
-        self.note(scores.quality, subject=scores.subject, **keys)
-        if not meta["features"]:
-            return
-        self.note(
-            meta["features"]["quality"],
-            model=condition["model"],
-            punctuation=condition["punctuation"],
-            **keys,
-        )
-        if len(experiment["alphas"]) > 1 and "r" in scores.units.get("layer", {}):
-            for shares in scores.units["layer"]["r"]["edges"].tolist():
-                self.note(
-                    dict(zip((SMALLEST, LARGEST), shares, strict=True)),
-                    model=condition["model"],
-                    **keys,
-                )
-
-    def rows(self) -> list[Settings]:
-        """Where the jobs of one row differ, it gives their mean."""
-        return [
-            dict(
-                zip(
-                    COLUMNS,
-                    (*key, values[0] if len(set(values)) == 1 else float(np.mean(values))),
-                    strict=True,
-                )
-            )
-            for key, values in sorted(
-                self._values.items(), key=lambda item: [part or "" for part in item[0]]
-            )
-        ]
+    def rows(self) -> list[TableRow]:
+        """Return the rows. Where the jobs of one row differ, it gives their mean."""
+        rows = []
+        for key in sorted(self._values, key=lambda key: [part or "" for part in key]):
+            values = self._values[key]
+            value = values[0] if len(set(values)) == 1 else float(np.mean(values))
+            rows.append(dict(zip(COLUMNS, (*key, value), strict=True)))
+        return rows

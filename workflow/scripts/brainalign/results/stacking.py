@@ -1,110 +1,128 @@
-"""Line up the scores of many jobs by cell, subject, region and block."""
+"""Stacking the scores of many jobs into arrays over cells, subjects, regions and blocks."""
 
 from collections import defaultdict
+from dataclasses import dataclass, replace
 
 import numpy as np
+import xarray as xr
 
-from brainalign.aliases import Settings
-from brainalign.arrays import Array
-from brainalign.results.experiment import Results
-from brainalign.results.scores import SubjectScores
+from brainalign.arrays import finite_mean
+from brainalign.data.space import ALL_TARGETS
+from brainalign.results.experiment import ExperimentScores
+from brainalign.results.scores import MetricScores, SubjectScores
+from brainalign.study.step_settings import Condition
 
-_PER_FOLD = ("inner", "training")
-_PER_CELL = ("regions", "blocks", "variance_factor", *_PER_FOLD)
+_PER_CELL = ("regions", "blocks", "variance_factor", "inner", "training")
 
 
-class Aligner:
+@dataclass
+class _Part:
+    """One job's scores of one subject on one metric, with the row that names each cell."""
+
+    cells: list[tuple]
+    subject: str
+    scores: MetricScores
+
+
+class ScoreStack:
+    """Collects one experiment's scores, in any order and however its jobs were split."""
+
     def __init__(self) -> None:
-        self.sizes: dict[str, dict[str, int]] = {}
-        self.folds: dict[str, list[int]] = {}
-        # metric → (cell keys, subject, arrays) per job and subject
-        self.parts: dict[str, list[tuple[list[tuple], str, dict[str, Array]]]] = defaultdict(list)
-        self.heads: list[tuple[list[tuple], str, Array]] = []
+        self._region_sizes: dict[str, dict[str, int]] = {}
+        self._folds: dict[str, list[int]] = {}
+        self._parts: dict[str, list[_Part]] = defaultdict(list)
+        self._heads: list[_Part] = []
 
-    def add(self, condition: Settings, scores: SubjectScores) -> None:
+    def add(self, condition: Condition, scores: SubjectScores) -> None:
+        """Add one subject's scores from one job."""
+        subject = scores.subject
         if scores.folds:  # Geometry has neither folds nor regions.
-            self.sizes[scores.subject], self.folds[scores.subject] = scores.regions, scores.folds
-        for unit, metrics in scores.units.items():
-            own = (condition["position"], condition["punctuation"], condition["seed"], unit)
-            keys = [(cell.model, *own, cell.layer, cell.context) for cell in scores.cells[unit]]
-            heads = 1
+            self._region_sizes[subject], self._folds[subject] = scores.regions, scores.folds
+        for unit, found in scores.units.items():
+            shared = (condition.position, condition.punctuation, condition.seed, unit)
+            rows = [(cell.model, *shared, cell.layer, cell.context) for cell in found.cells]
+            heads = max(cell.head for cell in found.cells) or 1
             if unit != "layer":
-                heads = max(cell.head for cell in scores.cells[unit])
-                numbered = [
-                    (*key, cell.head) for key, cell in zip(keys, scores.cells[unit], strict=True)
-                ]
-                self.heads.append((numbered, scores.subject, metrics["r"]["regions"]))
-            for metric, arrays in metrics.items():
+                numbered = [(*row, cell.head) for row, cell in zip(rows, found.cells, strict=True)]
+                self._heads.append(
+                    _Part(numbered, subject, MetricScores(found.metrics["r"].regions))
+                )
+            for metric, values in found.metrics.items():
                 means = {
-                    n: a.reshape(-1, heads, a.shape[1]).mean(axis=1)
-                    for n, a in arrays.items()
-                    if n in _PER_CELL
+                    name: array.reshape(-1, heads, array.shape[1]).mean(axis=1)
+                    for name, array in values.arrays().items()
+                    if name in _PER_CELL
                 }
-                self.parts[metric].append((keys[::heads], scores.subject, arrays | means))
+                self._parts[metric].append(_Part(rows[::heads], subject, replace(values, **means)))
 
-    def fill(self, results: Results) -> None:
-        """Cells that some subject lacks, as in a partial run, cannot be paired and go."""
-        results.subjects, results.region_sizes = sorted(self.sizes), self.sizes
-        results.regions = [
-            "all",
-            *dict.fromkeys(name for s in results.subjects for name in self.sizes[s]),
-        ]
-        having: dict[tuple, set[str]] = defaultdict(set)
-        for keys, subject, _ in self.parts.get("r", []):
-            for key in keys:
-                having[key].add(subject)
-        complete = sorted(
-            key for key, subjects in having.items() if len(subjects) == len(results.subjects)
+    def fill(self, results: ExperimentScores) -> None:
+        """Put the arrays into `results`. A cell that a subject lacks cannot be paired, and goes."""
+        results.subjects, results.region_sizes = sorted(self._region_sizes), self._region_sizes
+        named = (name for subject in results.subjects for name in self._region_sizes[subject])
+        results.regions = [ALL_TARGETS, *dict.fromkeys(named)]
+        subjects_with: dict[tuple, set[str]] = defaultdict(set)
+        for part in self._parts.get("r", []):
+            for cell in part.cells:
+                subjects_with[cell].add(part.subject)
+        cells = sorted(
+            cell for cell, who in subjects_with.items() if len(who) == len(results.subjects)
         )
-        results.cell_rows = [list(key) for key in complete]
-        places = {key: place for place, key in enumerate(complete)}
-        for metric, parts in self.parts.items() if complete else ():
+        results.cell_rows, complete = [list(cell) for cell in cells], set(cells)
+        for metric, parts in self._parts.items() if cells else ():
             # In a partial run, geometry may be done only for subjects who have no scores yet.
-            if scored := [part for part in parts if part[1] in self.sizes]:
-                results.arrays[metric] = self._metric(results, places, scored)
-        heads = sorted({key for keys, _, _ in self.heads for key in keys if key[:-1] in places})
+            if scored := [part for part in parts if part.subject in self._region_sizes]:
+                results.metrics[metric] = self._stacked(results, cells, scored)
+        heads = sorted(
+            {head for part in self._heads for head in part.cells if head[:-1] in complete}
+        )
         if heads:
-            results.head_rows = [list(key) for key in heads]
-            parts = [(keys, subject, {"regions": values}) for keys, subject, values in self.heads]
-            values = self._metric(results, {key: place for place, key in enumerate(heads)}, parts)[
-                "regions"
-            ]
-            results.arrays["heads"] = {"r": finite_mean(values, axis=1)}
+            results.head_rows = [list(head) for head in heads]
+            score = self._stacked(results, heads, self._heads)["score"]
+            results.by_head = xr.Dataset(
+                {"r": score.reduce(finite_mean, "subject").rename(cell="head")}
+            )
 
-    def _metric(
-        self, results: Results, places: dict[tuple, int], parts: list[tuple]
-    ) -> dict[str, Array]:
-        shape, held = (len(places), len(results.subjects)), parts[0][2]
-        regions = max(arrays["regions"].shape[1] for _, _, arrays in parts)
-        widths = {"regions": len(results.regions) if regions > 1 else 1, "variance_factor": 1}
-        widths |= dict.fromkeys(_PER_FOLD, max(map(max, self.folds.values())) + 1)
-        aligned: dict[str, Array] = {}
-        if "blocks" in held:
-            blocks = np.unique(np.concatenate([arrays["block_ids"] for _, _, arrays in parts]))
-            widths["blocks"] = len(blocks)
-            aligned["block_ids"] = blocks
-            aligned["weights"] = np.zeros((shape[1], len(blocks)))
-            aligned["block_folds"] = np.zeros(len(blocks), int)
-        names = [name for name in widths if name in held]
-        aligned |= {name: np.full((*shape, widths[name]), np.nan, np.float32) for name in names}
+    def _stacked(
+        self, results: ExperimentScores, cells: list[tuple], parts: list[_Part]
+    ) -> xr.Dataset:
+        shape, present = (len(cells), len(results.subjects)), parts[0].scores.arrays()
+        by_region = any(part.scores.regions.shape[1] > 1 for part in parts)
+        regions = results.regions if by_region else results.regions[:1]
+        block_ids = np.unique(np.concatenate([part.scores.block_ids for part in parts])).astype(int)
+        folds = max(map(max, self._folds.values())) + 1
+        widths = {"regions": len(regions), "blocks": len(block_ids), "variance_factor": 1}
+        widths |= {"inner": folds, "training": folds}
+        arrays = {
+            name: np.full((*shape, widths[name]), np.nan, np.float32)
+            for name in _PER_CELL
+            if name in present
+        }
+        weights, block_fold = np.zeros((shape[1], len(block_ids))), np.zeros(len(block_ids), int)
+        cell_places = {cell: place for place, cell in enumerate(cells)}
         region_places = {name: place for place, name in enumerate(results.regions)}
-        for keys, subject, arrays in parts:
-            kept = [row for row, key in enumerate(keys) if key in places]
-            cells = np.array([places[keys[row]] for row in kept], int)[:, None]
-            s = results.subjects.index(subject)
-            own_regions = [0, *map(region_places.__getitem__, self.sizes[subject])]
-            columns = {"regions": own_regions[: arrays["regions"].shape[1]], "variance_factor": [0]}
-            columns |= dict.fromkeys(_PER_FOLD, self.folds[subject])
-            if "blocks" in held:
-                own = columns["blocks"] = np.searchsorted(blocks, arrays["block_ids"]).tolist()
-                aligned["weights"][s, own] = arrays["weights"]
-                aligned["block_folds"][own] = arrays["block_folds"]
-            for name in names:
-                aligned[name][cells, s, columns[name]] = arrays[name][kept]
-        return aligned
-
-
-def finite_mean(values: Array, axis: int) -> Array:
-    """NaN, with no warning, where nothing is finite."""
-    counts = np.isfinite(values).sum(axis=axis)
-    return np.nansum(values, axis=axis) / np.where(counts, counts, np.nan)
+        for part in parts:
+            scores, subject = part.scores, results.subjects.index(part.subject)
+            kept = [row for row, cell in enumerate(part.cells) if cell in cell_places]
+            places = np.array([cell_places[part.cells[row]] for row in kept], int)[:, None]
+            blocks = np.searchsorted(block_ids, scores.block_ids).tolist()
+            weights[subject, blocks], block_fold[blocks] = scores.weights, scores.block_folds
+            subject_regions = [
+                0,
+                *(region_places[name] for name in self._region_sizes[part.subject]),
+            ]
+            columns = {"regions": subject_regions[: scores.regions.shape[1]], "blocks": blocks}
+            columns |= dict.fromkeys(("inner", "training"), self._folds[part.subject])
+            for name, array in arrays.items():
+                array[places, subject, columns.get(name, [0])] = getattr(scores, name)[kept]
+        stacked = xr.Dataset(
+            {"score": (("cell", "subject", "region"), arrays["regions"])},
+            {"subject": np.array(results.subjects, object), "region": np.array(regions, object)},
+        )
+        for name in {"inner", "training"} & set(arrays):
+            stacked[name] = ("cell", "subject", "fold"), arrays[name]
+        if "blocks" in arrays:
+            stacked["blocks"] = ("cell", "subject", "block"), arrays["blocks"]
+            stacked["weights"] = ("subject", "block"), weights
+            stacked["variance_factor"] = ("cell", "subject"), arrays["variance_factor"][:, :, 0]
+            stacked.coords.update({"block": block_ids, "block_fold": ("block", block_fold)})
+        return stacked

@@ -1,6 +1,6 @@
 """The results in a working folder, as `brainalign.load` gives them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -8,15 +8,21 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from brainalign.aliases import Settings
 from brainalign.arrays import Array
-from brainalign.data.dataset import Recording
+from brainalign.data.recording import Recording
 from brainalign.errors import UserError, listing, suggestion
 from brainalign.features.feature_file import NO_CONTEXT
-from brainalign.layout import BASELINES, COMPLETE, OUTPUTS, PARTIAL, UNSPLIT, slug
-from brainalign.results.scores import Cell, current, read_scores
+from brainalign.layout import (
+    COMPLETE,
+    OUTDATED,
+    PARTIAL,
+    records_of,
+)
+from brainalign.results.result_files import ResultFiles, read_result_files, unchanged
+from brainalign.results.scores import Cell, ScoreFile
 from brainalign.results.tsv import read_table
-from brainalign.store import read_meta
+from brainalign.store import read_provenance
+from brainalign.study.step_settings import ResultFile
 
 
 class _Table:
@@ -50,13 +56,17 @@ class StudyResults:
     missing = _Table()
 
     def __init__(self, folder: str | PathLike[str], partial: bool = False) -> None:
-        self.folder, self._root = Path(folder).resolve(), PARTIAL if partial else COMPLETE
-        self.root = self.folder / self._root
+        self.folder = Path(folder).resolve()
+        complete = self.folder / COMPLETE
+        if self.folder.parent.match(OUTDATED):
+            self.folder, complete = self.folder.parents[2], self.folder
+        partial_root = complete / Path(PARTIAL).relative_to(COMPLETE)
+        self.root = partial_root if partial else complete
         if not (self.root / "tables").is_dir():
             advice = "Run `snakemake tables` there."
-            if partial or (self.folder / PARTIAL / "tables").is_dir():
+            if partial or (partial_root / "tables").is_dir():
                 advice = "`snakemake partial` gathers what is done, and `partial=True` opens it."
-            raise UserError(f"{folder} has no {self._root}/tables. {advice}")
+            raise UserError(f"{folder} has no {PARTIAL if partial else COMPLETE}/tables. {advice}")
 
     def __repr__(self) -> str:
         return f"<brainalign results in {self.root}>"
@@ -86,58 +96,44 @@ class StudyResults:
         if context is None:
             context = NO_CONTEXT if pd.isna(leader["context"]) else int(leader["context"])
         cell = Cell(model, int(leader["layer"]) if layer is None else layer, 0, context)
-        condition = {
+        axes = {
+            "subject": subject,
             "position": position or leader["position"],
             "punctuation": punctuation or leader["punctuation"],
             "seed": seed,
         }
-        settings = next(
-            own["settings"]
-            for own in self._gathered["experiments"]
-            if own["settings"]["name"] == experiment
-        )
-        recordings = self._gathered["datasets"][settings["dataset"]]["recordings"]
-        _check_known("subject", subject, recordings)
-        for targets, maps in self._maps(settings["jobs"], cell, condition, subject):
-            with current(recordings[subject], self.folder) as stored:
-                recording = Recording.read(stored, responses=False)
-            labels = {"layer": cell.layer, "context": cell.context or np.nan}
-            ending = {"simulated": settings["simulated"]}
-            return pd.DataFrame(_described(recording, targets) | labels | maps | ending)
+        files = self._files[experiment]
+        _check_known("subject", subject, files.recordings)
+        for file in files.holding(cell, **axes):
+            with ScoreFile(self._path(file)) as stored:
+                found = {name: (scored, maps) for name, scored, maps in stored.target_values(cell)}
+            if subject in found:
+                targets, values = found[subject]
+                recording = Recording.load(self._path(files.recordings[subject]), responses=False)
+                labels = {"layer": cell.layer, "context": cell.context or np.nan}
+                columns = {**_described(recording, targets), **labels, **values}
+                return pd.DataFrame(columns).assign(simulated=files.simulated)
         rows = self.scores[
             (self.scores["experiment"] == experiment) & (self.scores["model"] == model)
         ]
-        axes = "; ".join(
+        known = "; ".join(
             f"{axis} {listing(rows[axis].dropna().unique(), 50)}"
-            for axis in ("subject", "layer", "context", *condition)
+            for axis in ("layer", "context", *axes)
         )
-        raise UserError(f"{model} has no such scores in {experiment}. It has: {axes}.")
+        raise UserError(f"{model} has no such scores in {experiment}. It has: {known}.")
 
     @cached_property
-    def _gathered(self) -> Settings:
-        return read_meta(str(self.folder / OUTPUTS["gather_tables"].format(root=self._root)))
+    def _record(self) -> Path:
+        for record in records_of("gather_tables", self.root):
+            return record
+        raise UserError(f"{self.root}/records lacks its list of results. Run the workflow again.")
 
-    def _maps(
-        self, jobs: list[Settings], cell: Cell, condition: Settings, subject: str
-    ) -> Iterator[tuple[Array, dict[str, Array]]]:
-        """The scored targets and each metric's values, from the file that holds the cell."""
-        wanted = {axis: {slug(str(value))} for axis, value in condition.items()}
-        wanted |= {"model": {slug(cell.model), BASELINES}, "subject": {slug(subject), UNSPLIT}}
-        wanted["layer"] = {str(cell.layer), UNSPLIT}
-        for job in (job for job in jobs if job["step"] == "score" and not job["missing"]):
-            if any(job["wildcards"][axis] not in values for axis, values in wanted.items()):
-                continue
-            with current(job, self.folder) as stored:
-                for index, scores in enumerate(read_scores(stored)):
-                    if scores.subject == subject and cell in scores.cells["layer"]:
-                        row, metrics = (
-                            scores.cells["layer"].index(cell),
-                            stored.file[f"{index}/layer"],
-                        )
-                        maps = {
-                            name: own["map"][row] for name, own in metrics.items() if "map" in own
-                        }
-                        yield scores.targets, maps
+    @cached_property
+    def _files(self) -> dict[str, ResultFiles]:
+        return read_result_files(self._record)
+
+    def _path(self, file: ResultFile) -> Path:
+        return unchanged(file, self.folder, read_provenance(self._record))
 
 
 def _check_known(kind: str, name: str, known: Iterable[str]) -> None:
@@ -149,12 +145,12 @@ def _described(recording: Recording, targets: Array) -> dict[str, Array]:
     """What is known about where each target lies."""
     assert recording.columns is not None
     found = {"column": recording.columns[targets]}
-    if recording.regions:
+    if recording.space.regions:
         names: list[list[str]] = [[] for _ in recording.columns]
-        for name, members in recording.regions.items():
+        for name, members in recording.space.regions.items():
             for member in members:
                 names[member].append(name)
         found["region"] = np.array(["; ".join(names[target]) or None for target in targets])
-    if recording.coordinates is not None:
-        found |= dict(zip("xyz", recording.coordinates[targets].T, strict=True))
+    if recording.space.coordinates is not None:
+        found |= dict(zip("xyz", recording.space.coordinates[targets].T, strict=True))
     return found

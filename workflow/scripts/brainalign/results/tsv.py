@@ -5,12 +5,14 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 import pandas as pd
 
-from brainalign.aliases import Settings
 from brainalign.store import atomic
+
+# One row of a table, by the names of its columns.
+TableRow = dict[str, Any]
 
 # These hold names, which stay text even where they look like numbers or like `NA`.
 _NAMES = ("dataset", "experiment", "model", "subject", "region", "punctuation", "claim", "family")
@@ -18,8 +20,11 @@ _OTHER_TEXT = ("first", "second", "text", "source", "revision", "architecture")
 
 
 def format_value(value: object) -> str:
+    """Write one value. Text is made safe for spreadsheets."""
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return "NA"
+    if isinstance(value, bool):
+        return str(value).lower()
     if isinstance(value, float):
         return f"{value:.7g}"
     if not isinstance(value, str):
@@ -30,17 +35,20 @@ def format_value(value: object) -> str:
 
 
 def format_row(values: Iterable[object]) -> str:
+    """Join a row's values with tabs."""
     return "\t".join(map(format_value, values))
 
 
 @contextmanager
-def table_file(path: str, columns: Sequence[str]) -> Iterator[TextIO]:
+def table_file(path: Path, columns: Sequence[str]) -> Iterator[TextIO]:
+    """Yield an open table that has its header, and appears only when it is complete."""
     with atomic(path) as scratch, open(scratch, "w", encoding="utf-8") as file:
         file.write(format_row(columns) + "\n")
         yield file
 
 
-def write_table(path: str, columns: Sequence[str], rows: Iterable[Settings]) -> None:
+def write_table(path: Path, columns: Sequence[str], rows: Iterable[TableRow]) -> None:
+    """Write the named columns of the rows. A value that a row lacks is NA."""
     with table_file(path, columns) as file:
         file.writelines(format_row(row.get(column) for column in columns) + "\n" for row in rows)
 

@@ -1,0 +1,1 @@
+"""Ceilings, intervals, contrasts and claims."""

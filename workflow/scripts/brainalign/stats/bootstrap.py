@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import stdtr, stdtrit
 
 from brainalign.arrays import Array
+from brainalign.study.claims import Statistics
 
 # Set by simulation, so that two or three subjects or seeds keep the level however they differ.
 _DOUBT, _MOST_TRUSTED = 1.2, 0.65
@@ -14,6 +15,8 @@ _DOUBT, _MOST_TRUSTED = 1.2, 0.65
 
 @dataclass
 class Estimate:
+    """An effect with its interval and p, and each subject's own effect."""
+
     effect: float
     low: float
     high: float
@@ -36,9 +39,16 @@ class BlockScores:
 
 @dataclass(frozen=True)
 class Bootstrap:
+    """Estimates effects from block scores. `level` is that of the test."""
+
     resamples: int = 2000
     level: float = 0.05
     seed: int = 0
+
+    @classmethod
+    def of(cls, statistics: Statistics, seed: int) -> "Bootstrap":
+        """Return the bootstrap that a study asks for."""
+        return cls(statistics.resamples, statistics.level, seed)
 
     def __call__(self, scores: BlockScores) -> Estimate:
         """The interval takes a t distribution. Its degrees of freedom are Satterthwaite's, except

@@ -5,20 +5,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from brainalign.aliases import Settings
 from brainalign.arrays import Array
-from brainalign.results.experiment import Results
-from brainalign.results.scores import SubjectScores
+from brainalign.data.space import ALL_TARGETS
+from brainalign.results.experiment import ExperimentInfo, ExperimentScores
+from brainalign.results.scores import MetricScores, SubjectScores
+from brainalign.results.tsv import TableRow
 from brainalign.stats.bootstrap import BlockScores, Bootstrap
 
 COLUMNS = (
     *("experiment", "region", "method", "subjects", "ceiling", "low", "high", "divisor"),
     *("note", "simulated"),
 )
-_METHODS = {
-    "between": "between subjects (a lower bound)",
-    "within": "within subjects, from repeats",
-}
+_BETWEEN, _WITHIN = "between subjects (a lower bound)", "within subjects, from repeats"
 _LOWER_BOUND = (
     "A model can exceed this lower bound, so no share of it is given and brain_score is NA. For a "
     "share, set `ceiling` to `within` or to a number."
@@ -29,61 +27,67 @@ _TOO_WEAK = "The repeats agree too little to fix the ceiling, so no share of it 
 _FIRM, _RESOLVED = 0.5, 0.6
 
 
-def unestimated_ceiling(experiment: Settings, regions: list[str]) -> list[Settings]:
-    """The rows of a ceiling that was given, or that there was no other subject to estimate from."""
-    row: Settings = {"method": _METHODS["between"], "divisor": math.nan, "note": _ALONE}
-    if isinstance(given := experiment["ceiling"], float):
+def add_unestimated_ceiling(experiment: ExperimentInfo, regions: list[str]) -> None:
+    """Give each region its row of a ceiling that was given, or that one subject cannot have."""
+    row: TableRow = {"method": _BETWEEN, "divisor": math.nan, "note": _ALONE}
+    if isinstance(given := experiment.settings.ceiling, float):
         row = {"method": "given", "ceiling": given, "divisor": given}
-    return [_names(experiment, region) | row for region in regions]
+    known = {earlier["region"] for earlier in experiment.ceilings}
+    new = [region for region in dict.fromkeys(regions) if region not in known]
+    experiment.ceilings += [_names(experiment, region) | row for region in new]
 
 
 def estimated_ceiling(
-    experiment: Settings, subjects: list[SubjectScores], bootstrap: Bootstrap
-) -> list[Settings]:
-    """Only means over subjects and targets are divisors, and only those from repeats."""
-    method, rows = experiment["ceiling"], []
-    block_ids = np.unique(np.concatenate([_arrays(own)["block_ids"] for own in subjects]))
-    for region in dict.fromkeys(["all", *(name for own in subjects for name in own.regions)]):
-        having = [own for own in subjects if np.isfinite(_blocks(own, region)).all()]
+    experiment: ExperimentInfo, subjects: list[SubjectScores], bootstrap: Bootstrap
+) -> list[TableRow]:
+    """Return a row for each region. Only a ceiling from repeats can be a divisor."""
+    block_ids, rows = np.unique(np.concatenate([_r(subject).block_ids for subject in subjects])), []
+    for region in dict.fromkeys([ALL_TARGETS, *(name for s in subjects for name in s.regions)]):
+        having = [subject for subject in subjects if np.isfinite(_blocks(subject, region)).all()]
         if not having:
             continue
         found = bootstrap(_block_scores(having, region, block_ids))
-        row = _names(experiment, region) | {"method": _METHODS[method], "subjects": len(having)}
-        if method == "between":
+        row = _names(experiment, region) | {"subjects": len(having)}
+        if experiment.settings.ceiling == "between":
             row |= {"ceiling": found.effect, "low": max(found.low, -1), "high": min(found.high, 1)}
-            rows.append(row | {"divisor": math.nan, "note": _LOWER_BOUND})
+            row |= {"method": _BETWEEN, "divisor": math.nan, "note": _LOWER_BOUND}
         else:
-            resolved = _arrays(having[0])["resolved"][0, _place(having[0], region)]
-            rows.append(row | _from_repeats(found.effect, found.high - found.effect, resolved))
+            resolved = float(_r(having[0]).resolved[0, _place(having[0], region)])
+            row |= {"method": _WITHIN} | _from_repeats(
+                found.effect, found.high - found.effect, resolved
+            )
+        rows.append(row)
     return rows
 
 
-def _from_repeats(estimate: float, reach: float, resolved: float) -> Settings:
+def _from_repeats(estimate: float, reach: float, resolved: float) -> TableRow:
     """The interval is even about the reliability, which is the ceiling's square."""
     ceiling = float(np.clip(estimate, 0, 1))
     spread = 2 * max(ceiling, reach / 2) * reach
     low, high = (float(np.clip(ceiling**2 + end, 0, 1) ** 0.5) for end in (-spread, spread))
-    row = {"ceiling": ceiling, "low": low * resolved, "high": high, "resolved": float(resolved)}
+    row = {"ceiling": ceiling, "low": low * resolved, "high": high, "resolved": resolved}
     if low > _FIRM * ceiling and resolved > _RESOLVED:
         return row | {"divisor": ceiling}
     return row | {"divisor": math.nan, "note": _TOO_WEAK}
 
 
-def keep_ceiling_blocks(results: Results, subjects: list[SubjectScores]) -> None:
+def keep_ceiling_blocks(results: ExperimentScores, subjects: list[SubjectScores]) -> None:
     """Put the overall ceiling's blocks beside those of r, for the interval of a share."""
-    by_name = {own.subject: own for own in subjects}
-    own = [by_name[name] for name in results.subjects]
-    scores = _block_scores(own, "all", results.arrays["r"]["block_ids"])
-    results.arrays["ceiling"] = {"blocks": scores.values}
+    by_name, r = {scores.subject: scores for scores in subjects}, results.metrics["r"]
+    ordered = [by_name[name] for name in results.subjects]
+    r["ceiling"] = (
+        ("subject", "block"),
+        _block_scores(ordered, ALL_TARGETS, r["block"].values).values[0],
+    )
 
 
-def share_of_ceiling(results: Results, r: BlockScores, bootstrap: Bootstrap) -> Settings:
-    """The share and its interval, which counts the ceiling's error along with r's."""
-    row = next((row for row in results.ceilings if row["region"] == "all"), {})
+def share_of_ceiling(results: ExperimentScores, r: BlockScores, bootstrap: Bootstrap) -> TableRow:
+    """Return the share and its interval, which counts the ceiling's error along with r's."""
+    row = next((row for row in results.ceilings if row["region"] == ALL_TARGETS), {})
     if math.isnan(divisor := row.get("divisor", math.nan)):
         return {}
-    share = bootstrap(r).effect / divisor
-    ceiling = results.arrays["ceiling"]["blocks"] if results.has("ceiling") else divisor
+    share, stacked = bootstrap(r).effect / divisor, results.metrics["r"]
+    ceiling = stacked["ceiling"].values if "ceiling" in stacked else divisor
     found = bootstrap(replace(r, values=(r.values - share * ceiling) / divisor))
     reach, resolved = found.high - found.effect, row.get("resolved", 1)
     low, high = share - reach, share + reach
@@ -94,34 +98,34 @@ def share_of_ceiling(results: Results, r: BlockScores, bootstrap: Bootstrap) -> 
     }
 
 
-def _names(experiment: Settings, region: str) -> Settings:
-    simulated = str(experiment["simulated"]).lower()
-    return {"experiment": experiment["name"], "region": region, "simulated": simulated}
+def _names(experiment: ExperimentInfo, region: str) -> TableRow:
+    return {"experiment": experiment.name, "region": region, "simulated": experiment.simulated}
 
 
-def _arrays(subject: SubjectScores) -> dict[str, Array]:
-    return subject.units["layer"]["r"]
+def _r(subject: SubjectScores) -> MetricScores:
+    return subject.units["layer"].metrics["r"]
 
 
 def _place(subject: SubjectScores, region: str) -> int:
-    return ["all", *subject.regions].index(region)
+    return [ALL_TARGETS, *subject.regions].index(region)
 
 
 def _blocks(subject: SubjectScores, region: str) -> Array:
     """NaN where the subject has no score in the region."""
-    arrays = _arrays(subject)
-    if region == "all":
-        return arrays["blocks"][0]
-    if region not in subject.regions or np.isnan(arrays["regions"][0, _place(subject, region)]):
+    if region == ALL_TARGETS:
+        return _r(subject).blocks[0]
+    if region not in subject.regions or np.isnan(_r(subject).regions[0, _place(subject, region)]):
         return np.array([np.nan])
-    return arrays["region_blocks"][0, _place(subject, region) - 1]
+    return _r(subject).region_blocks[0, _place(subject, region) - 1]
 
 
 def _block_scores(subjects: list[SubjectScores], region: str, block_ids: Array) -> BlockScores:
     values, weights = np.zeros((2, len(subjects), len(block_ids)))
     for index, subject in enumerate(subjects):
-        own = np.searchsorted(block_ids, _arrays(subject)["block_ids"])
-        values[index, own] = _blocks(subject, region)
-        weights[index, own] = _arrays(subject)["weights"]
-    factor = np.mean([_arrays(subject)["variance_factor"] for subject in subjects])
+        blocks = np.searchsorted(block_ids, _r(subject).block_ids)
+        values[index, blocks], weights[index, blocks] = (
+            _blocks(subject, region),
+            _r(subject).weights,
+        )
+    factor = np.mean([_r(subject).variance_factor for subject in subjects])
     return BlockScores(values[None], weights, float(factor))

@@ -2,70 +2,77 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import combinations
+from dataclasses import dataclass
+from itertools import combinations, product
 
-from brainalign.aliases import Settings
+from brainalign.results.tsv import TableRow
 from brainalign.stats.bootstrap import Bootstrap
 from brainalign.stats.significance import TEST_COLUMNS, add_q, tested
 from brainalign.stats.terms import NotTestableError, Terms
+from brainalign.study.claims import Selection
+from brainalign.study.metrics import metrics_for
 
 COLUMNS = ("experiment", "family", "metric", "layers", "model", "first", "second", *TEST_COLUMNS)
-_METRICS = ("r", "r_partial", "r_pca", "r_pca_partial", "accuracy", "accuracy_partial")
-
-# Family, model, the names of the two sides, and their selections.
-Pair = tuple[str, str, str, str, Settings, Settings | None]
+# These families are also tested as the mean over layers.
+_WITHIN_A_MODEL = ("position", "punctuation", "context", "training")
 
 
-def contrasts(terms: Terms, bootstrap: Bootstrap) -> list[Settings]:
-    rows = []
-    pairs = list(_pairs(terms))
-    for metric in filter(terms.results.has, _METRICS):
-        for family, model, first, second, plus, minus in pairs:
-            for layers in (
-                ("best", "mean")
-                if family in ("position", "punctuation", "context", "training")
-                else ("best",)
-            ):
-                common = {"metric": metric, "layer": layers}
-                with suppress(NotTestableError):
-                    sides = [plus | common], [minus | common] if minus else []
-                    row = tested(bootstrap(terms.above_chance(*sides)))
-                    names = {
-                        "family": family,
-                        "model": model,
-                        "first": first,
-                        "second": second,
-                        "layers": layers,
-                    }
-                    rows.append({"experiment": terms.results.name, "metric": metric} | names | row)
+@dataclass
+class _Contrast:
+    """The first side less the second, or against chance. Each has a name and a selection."""
+
+    family: str
+    model: str
+    first: str
+    second: str
+    plus: Selection
+    minus: Selection | None
+
+
+def contrasts(terms: Terms, bootstrap: Bootstrap) -> list[TableRow]:
+    """Test every contrast that the grid allows, on each metric."""
+    rows, metrics = [], list(filter(terms.results.has, metrics_for("contrasts")))
+    for metric, contrast in product(metrics, list(_contrasts(terms))):
+        choices = [Selection(metric=metric, layer="best"), Selection(metric=metric, layer="mean")]
+        for common in choices[: 1 + (contrast.family in _WITHIN_A_MODEL)]:
+            sides = [contrast.plus | common], [contrast.minus | common] if contrast.minus else []
+            row: TableRow = {
+                "experiment": terms.results.name,
+                "metric": metric,
+                "layers": common.layer,
+            }
+            row |= {key: getattr(contrast, key) for key in ("family", "model", "first", "second")}
+            with suppress(NotTestableError):
+                rows.append(row | tested(bootstrap(terms.above_chance(*sides))))
     add_q(rows, "family", "metric", "layers")
     return sorted(
-        rows, key=lambda row: (row["family"], _METRICS.index(row["metric"]), row["layers"])
+        rows, key=lambda row: (row["family"], metrics.index(row["metric"]), row["layers"])
     )
 
 
-def _pairs(terms: Terms) -> Iterator[Pair]:
-    cells = terms.results.cells
+def _contrasts(terms: Terms) -> Iterator[_Contrast]:
+    cells, infos = terms.results.cells, terms.results.models
     references = {model: terms.reference(model) for model in cells["model"].unique()}
-    baselines = [
-        model for model in references if terms.results.models[model]["class"] == "baseline"
-    ]
+    baselines = [model for model in references if infos[model].model_class == "baseline"]
     models = [model for model in references if model not in baselines]
     for model, reference in references.items():
-        yield "chance", model, model, "chance", reference, None
+        yield _Contrast("chance", model, model, "chance", reference, None)
     for model in models:
-        reference, own = references[model], cells[cells["model"] == model]
+        usual, rows = references[model], cells[cells["model"] == model]
         for baseline in baselines:
-            yield "baseline", model, model, baseline, reference, references[baseline]
-        for axis in ("position", "punctuation"):
-            for other in sorted(set(own[axis]) - set(reference[axis])):
-                yield axis, model, other, reference[axis][0], reference | {axis: [other]}, reference
-        shortest, *longer = sorted(set(own["context"]))
+            yield _Contrast("baseline", model, model, baseline, usual, references[baseline])
+        for other in sorted(set(rows["position"]) - set(usual.position)):
+            changed = usual | Selection(position=[other])
+            yield _Contrast("position", model, other, usual.position[0], changed, usual)
+        for other in sorted(set(rows["punctuation"]) - set(usual.punctuation)):
+            changed = usual | Selection(punctuation=[other])
+            yield _Contrast("punctuation", model, other, usual.punctuation[0], changed, usual)
+        shortest, *longer = sorted(set(rows["context"]))
         for context in longer:
-            sides = reference | {"context": context}, reference | {"context": shortest}
-            yield "context", model, f"{context} words", f"{shortest} words", *sides
+            plus, minus = (usual | Selection(context=length) for length in (context, shortest))
+            yield _Contrast("context", model, f"{context} words", f"{shortest} words", plus, minus)
         if twin := terms.twin(model):
-            yield "training", model, model, twin, reference, references[twin]
+            yield _Contrast("training", model, model, twin, usual, references[twin])
     for first, second in combinations(models, 2):
         if second != terms.twin(first) and first != terms.twin(second):
-            yield "model", first, first, second, references[first], references[second]
+            yield _Contrast("model", first, first, second, references[first], references[second])

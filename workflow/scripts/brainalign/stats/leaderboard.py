@@ -4,11 +4,13 @@ from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
 
-from brainalign.aliases import Settings
-from brainalign.results.experiment import LEADING_METRICS, choice_column
+from brainalign.results.experiment import choice_column
+from brainalign.results.tsv import TableRow
 from brainalign.stats.bootstrap import Bootstrap, Estimate
 from brainalign.stats.ceiling_table import share_of_ceiling
-from brainalign.stats.terms import NotTestableError, Terms, chance
+from brainalign.stats.terms import NotTestableError, Terms
+from brainalign.study.claims import Selection
+from brainalign.study.metrics import METRICS, metrics_for
 
 _CHOICE = ("layer", "context", "tie")
 _INTERVAL = ("", "_low", "_high")
@@ -18,7 +20,7 @@ COLUMNS = (
     *("experiment", "model", "class", "parameters", "position", "punctuation"),
     *(
         column
-        for metric in LEADING_METRICS
+        for metric in metrics_for("leaderboard")
         for column in (
             *(choice_column(metric, axis) for axis in _CHOICE),
             *(metric + end for end in _INTERVAL),
@@ -28,23 +30,28 @@ COLUMNS = (
 )
 
 
-def leaderboard(terms: Terms, bootstrap: Bootstrap) -> list[Settings]:
+def leaderboard(terms: Terms, bootstrap: Bootstrap) -> list[TableRow]:
     """A row per model, from the highest r down."""
     results, rows = terms.results, []
     for model in results.cells["model"].unique():
         reference = terms.reference(model)
-        row: Settings = {key: results.models[model].get(key) for key in ("class", "parameters")}
-        row |= {key: own[0] for key, own in reference.items()}
-        row |= {"experiment": results.name}
-        for metric in filter(results.has, LEADING_METRICS):
-            selection = reference | {"metric": metric}
+        row: TableRow = {
+            "experiment": results.name,
+            "model": model,
+            "class": results.models[model].model_class,
+            "parameters": results.models[model].parameters,
+            "position": reference.position[0],
+            "punctuation": reference.punctuation[0],
+        }
+        for metric in filter(results.has, metrics_for("leaderboard")):
+            selection = reference | Selection(metric=metric)
             scores = terms.difference([selection], [])
             choice = _most_frequent(terms(selection).choices)
             row |= {
                 choice_column(metric, axis): value
                 for axis, value in zip(_CHOICE, choice, strict=True)
             }
-            found, lowest = bootstrap(scores), 2 * chance(metric) - 1
+            found, lowest = bootstrap(scores), 2 * METRICS[metric].chance - 1
             # No score can lie outside its range, however few the subjects.
             found = replace(found, low=max(found.low, lowest), high=min(found.high, 1.0))
             row |= _columns(metric, found)
@@ -52,8 +59,8 @@ def leaderboard(terms: Terms, bootstrap: Bootstrap) -> list[Settings]:
                 row |= share_of_ceiling(results, scores, bootstrap)
         if twin := terms.twin(model):
             with suppress(NotTestableError):
-                sides = ([side | {"metric": "r"}] for side in (reference, terms.reference(twin)))
-                row |= _columns("gain_over_untrained", bootstrap(terms.difference(*sides)))
+                gain = terms.difference([reference], [terms.reference(twin)])
+                row |= _columns("gain_over_untrained", bootstrap(gain))
         rows.append(row)
     return sorted(rows, key=lambda row: -row["r"])
 
@@ -70,11 +77,11 @@ def _most_frequent(choices: Counter) -> tuple[int, int | None, str | None]:
     return layer, context or None, words if len(tied) > 1 else None
 
 
-def chosen(row: Settings, metric: str) -> str:
+def chosen(row: TableRow, metric: str) -> str:
     """A leaderboard row's layer and context for the metric in words, or all that tie."""
     layer, context, tie = (row[choice_column(metric, axis)] for axis in _CHOICE)
     return tie or choice_in_words(layer, context)
 
 
-def _columns(name: str, estimate: Estimate) -> Settings:
+def _columns(name: str, estimate: Estimate) -> TableRow:
     return {name: estimate.effect, f"{name}_low": estimate.low, f"{name}_high": estimate.high}

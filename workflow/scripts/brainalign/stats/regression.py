@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from brainalign.aliases import Settings
-from brainalign.arrays import Array
-from brainalign.results.experiment import Results
-from brainalign.results.stacking import finite_mean
+from brainalign.arrays import Array, finite_mean
+from brainalign.results.experiment import ExperimentScores
+from brainalign.results.tsv import TableRow
 from brainalign.stats.bootstrap import BlockScores, Bootstrap
 from brainalign.stats.terms import TREND_FACTORS, z_scored
 
@@ -17,23 +16,27 @@ _TERMS = ("cka", "gw")
 _FEWEST_CELLS = 5
 
 
-def regression(results: Results, bootstrap: Bootstrap) -> list[Settings]:
+def regression(results: ExperimentScores, bootstrap: Bootstrap) -> list[TableRow]:
     """Per model, over its layers and conditions: each fold's r on the geometry of that fold's
     training rows. Both are means over subjects, centred within each fold and standardised."""
     if not all(map(results.has, _TERMS)):
         return []
-    scores = results.arrays["r"]
-    folds, fold_of_block = np.unique(scores["block_folds"], return_inverse=True)
+    scores = results.metrics["r"]
+    folds, fold_of_block = np.unique(scores["block_fold"].values, return_inverse=True)
     # cells × folds × terms
     geometry = np.stack(
-        [finite_mean(results.arrays[name]["training"][:, :, folds], axis=1) for name in _TERMS], -1
+        [
+            finite_mean(results.metrics[name]["training"].values[:, :, folds], axis=1)
+            for name in _TERMS
+        ],
+        -1,
     ).astype(float)
     # A partial run may have some subjects' geometry only.
-    complete = np.isfinite(results.arrays["gw"]["regions"]).all(axis=(1, 2))
+    complete = results.metrics["gw"]["score"].notnull().all(["subject", "region"]).values
     rows = []
     for model, cells in results.cells[complete].groupby("model"):
-        blocks = np.nan_to_num(scores["blocks"][cells.index].astype(float))
-        r = _fold_means(blocks, scores["weights"], fold_of_block)
+        blocks = np.nan_to_num(scores["blocks"].values[cells.index].astype(float))
+        r = _fold_means(blocks, scores["weights"].values, fold_of_block)
         r -= r.mean(axis=0)
         x = z_scored(geometry[cells.index]).reshape(r.size, len(_TERMS))
         if len(cells) < _FEWEST_CELLS or not r.any() or not x.any(axis=0).all():
@@ -46,7 +49,9 @@ def regression(results: Results, bootstrap: Bootstrap) -> list[Settings]:
         # A coefficient is a weighted sum of scores, so their blocks give its error.
         for term, weights in zip(_TERMS, solver.reshape(-1, *r.shape), strict=True):
             values = (weights[:, None, fold_of_block] * blocks).sum(axis=0) * len(folds) / r.std()
-            found = bootstrap(BlockScores(values[None], scores["weights"], TREND_FACTORS[term]))
+            found = bootstrap(
+                BlockScores(values[None], scores["weights"].values, TREND_FACTORS[term])
+            )
             row = {
                 "term": term,
                 "coefficient": found.effect,

@@ -1,90 +1,171 @@
-"""Collect every stored score of a study, checking that each is current."""
+"""Gathering every stored score of a study into its tables."""
 
+from collections.abc import Container
+from dataclasses import replace
 from itertools import groupby
+from pathlib import Path
 from typing import TextIO
 
-from brainalign.aliases import Settings
-from brainalign.errors import UserError
-from brainalign.results.experiment import Results
-from brainalign.results.quality import Quality
-from brainalign.results.score_rows import score_lines
-from brainalign.results.scores import SubjectScores, current, read_scores
-from brainalign.results.stacking import Aligner
+from brainalign import store
+from brainalign.data.recording import Recording
+from brainalign.data.space import ALL_TARGETS
+from brainalign.data.stimuli import load_stimuli
+from brainalign.encoding.folds import load_folds
+from brainalign.features.feature_file import FeatureInfo, ModelInfo
+from brainalign.layout import slug
+from brainalign.results import quality
+from brainalign.results.experiment import ExperimentScores, FoldSummary
+from brainalign.results.gathered import StudyInfo
+from brainalign.results.quality import PENALTY_EDGES, Measured, QualityTable
+from brainalign.results.result_files import ResultFiles
+from brainalign.results.score_rows import HEAD_COLUMNS, SCORE_COLUMNS, score_lines
+from brainalign.results.scores import ScoreFile, SubjectScores
+from brainalign.results.stacking import ScoreStack
+from brainalign.results.tsv import table_file, write_table
+from brainalign.stats import ceiling_table
 from brainalign.stats.bootstrap import Bootstrap
-from brainalign.stats.ceiling_table import (
-    estimated_ceiling,
-    keep_ceiling_blocks,
-    unestimated_ceiling,
+from brainalign.study.datasets import DatasetLabels
+from brainalign.study.step_settings import Condition, ExperimentFiles, ResultFile, TableSettings
+
+MODEL_COLUMNS = (
+    *("model", "class", "architecture", "source", "revision"),
+    *("depth", "width", "heads", "parameters"),
 )
+MISSING_COLUMNS = ("experiment", "step", "path")
 
-_CONDITION = ("model", "position", "punctuation", "seed")
+
+def write_score_tables(
+    settings: TableSettings, stored: Container[Path], root: Path
+) -> tuple[StudyInfo, list[ExperimentScores]]:
+    """Write the tables and the folds under `root`, and return the scores as arrays.
+
+    `stored` has the resolved path of each result that exists. The others are listed as missing.
+    """
+    with (
+        table_file(root / "tables/scores.tsv", SCORE_COLUMNS) as scores,
+        table_file(root / "tables/heads.tsv", HEAD_COLUMNS) as heads,
+        store.atomic(root / "folds") as folds,
+    ):
+        folds.mkdir()
+        gatherer = _Gatherer(settings, stored, scores, heads, folds)
+        experiments = [gatherer.experiment(*entry) for entry in settings.experiments.items()]
+    study, models = (
+        gatherer.study,
+        {n: m for results in experiments for n, m in results.models.items()},
+    )
+    study.models = [
+        {"model": name, "class": models[name].model_class} | vars(models[name])
+        for name in sorted(models)
+    ]
+    study.quality = gatherer.quality.rows()
+    ceilings = [row for results in experiments for row in results.ceilings]
+    write_table(root / "tables/ceilings.tsv", ceiling_table.COLUMNS, ceilings)
+    write_table(root / "tables/models.tsv", MODEL_COLUMNS, study.models)
+    write_table(root / "tables/quality.tsv", quality.COLUMNS, study.quality)
+    write_table(root / "tables/missing.tsv", MISSING_COLUMNS, study.missing)
+    return study, experiments
 
 
-class Collector:
-    def __init__(self, scores: TextIO, heads: TextIO, bootstrap: Bootstrap) -> None:
-        self.files, self.bootstrap = {False: scores, True: heads}, bootstrap
-        self.quality, self.checksums = Quality(), dict[str, str]()
+class _Gatherer:
+    def __init__(
+        self,
+        settings: TableSettings,
+        stored: Container[Path],
+        scores: TextIO,
+        heads: TextIO,
+        folds: Path,
+    ) -> None:
+        self.settings, self.stored, self.fold_folder = settings, stored, folds
+        self.scores, self.heads, self.quality = scores, heads, QualityTable()
+        self.bootstrap = Bootstrap(level=settings.level, seed=settings.seed)
+        self.study = StudyInfo(made_from=settings.made_from, checksums=dict(settings.checksums))
+        for name, dataset in settings.datasets.items():
+            self.study.datasets[name] = dataset.part(DatasetLabels)
+            if self._has(dataset.stimuli):
+                self.quality.note(Measured(name), load_stimuli(Path(dataset.stimuli.path)).quality)
+            for subject, file in dataset.recordings.items():
+                if self._has(file):
+                    recording = Recording.load(Path(file.path), responses=False)
+                    self.quality.note(Measured(name, subject=subject), recording.quality)
 
-    def dataset(self, name: str, dataset: Settings) -> None:
-        for subject, job in [(None, dataset["imported"]), *dataset["recordings"].items()]:
-            if not job["missing"]:
-                with current(job) as stored:
-                    fields = stored.meta.get("fields", stored.meta)
-                self.quality.note(
-                    fields["quality"], dataset=name, **({"subject": subject} if subject else {})
-                )
-                self.checksums |= fields["checksums"]
+    def _has(self, file: ResultFile) -> bool:
+        return Path(file.path).resolve() in self.stored
 
-    def experiment(self, experiment: Settings) -> Results:
-        """Also writes the experiment's rows to the two tables."""
-        results, aligner = Results(experiment), Aligner()
-        jobs = [job for job in experiment["jobs"] if not job["missing"]]
-        estimates: list[SubjectScores] = []
-        for job in (job for job in jobs if job["step"] == "ceiling"):
-            with current(job) as stored:
-                estimates += read_scores(stored)
-        if estimates:
-            results.ceilings = estimated_ceiling(experiment, estimates, self.bootstrap)
-        unestimated = experiment["ceiling"] != "none" and not any(
-            job["step"] == "ceiling" for job in experiment["jobs"]
+    def experiment(self, name: str, files: ExperimentFiles) -> ExperimentScores:
+        dataset = self.settings.datasets[files.settings.dataset]
+        results = ExperimentScores(
+            name, files.settings, dataset.simulated, self._folds(name, files)
         )
-
-        def condition(job: Settings) -> list[str]:
-            return [job["wildcards"][key] for key in _CONDITION]
-
-        for _, own in groupby(
-            sorted((job for job in jobs if job["step"] != "ceiling"), key=condition), key=condition
-        ):
-            found = []
-            for job in own:
-                with current(job) as stored:
-                    meta = stored.meta
-                    for scores in read_scores(stored):
-                        found.append(scores)
-                        aligner.add(meta["condition"], scores)
-                        self.quality.note_scores(experiment, meta, scores)
-                self._note_models(results, meta, {cell.model for cell in found[-1].cells["layer"]})
-            if unestimated:
-                known = [row["region"] for row in results.ceilings]
-                regions = dict.fromkeys(
-                    ["all", *(region for scores in found for region in scores.regions)]
-                )
-                results.ceilings += unestimated_ceiling(
-                    experiment, [region for region in regions if region not in known]
-                )
-            divisors = {row["region"]: row["divisor"] for row in results.ceilings}
-            for heads, file in self.files.items():
-                file.writelines(score_lines(experiment, meta["condition"], found, heads, divisors))
-        aligner.fill(results)
-        if estimates and experiment["ceiling"] == "within" and results.has("r"):
-            keep_ceiling_blocks(results, estimates)
+        done = [file for file in files.results if self._has(file)]
+        self.study.missing += [
+            {"experiment": name, "step": file.step, "path": file.path}
+            for file in files.results
+            if not self._has(file)
+        ]
+        score_files = [file for file in done if file.step == "score"]
+        self.study.files[name] = ResultFiles(dataset.simulated, score_files, dataset.recordings)
+        estimates: list[SubjectScores] = []
+        for file in (file for file in done if file.step == "ceiling"):
+            with ScoreFile(Path(file.path)) as opened:
+                estimates += opened.subjects()
+        if estimates:
+            results.ceilings = ceiling_table.estimated_ceiling(results, estimates, self.bootstrap)
+        has_estimate = any(file.step == "ceiling" for file in files.results)
+        stack = ScoreStack()
+        by_condition = sorted((file for file in done if file.step != "ceiling"), key=_condition)
+        for _, group in groupby(by_condition, key=_condition):
+            condition, found = self._read(results, list(group))
+            if files.settings.ceiling != "none" and not has_estimate:
+                regions = [ALL_TARGETS, *(region for scores in found for region in scores.regions)]
+                ceiling_table.add_unestimated_ceiling(results, regions)
+            for scores in found:
+                stack.add(condition, scores)
+            self.scores.writelines(score_lines(results, condition, found, heads=False))
+            self.heads.writelines(score_lines(results, condition, found, heads=True))
+        stack.fill(results)
+        if estimates and files.settings.ceiling == "within" and results.has("r"):
+            ceiling_table.keep_ceiling_blocks(results, estimates)
         return results
 
-    def _note_models(self, results: Results, meta: Settings, names: set[str]) -> None:
-        model = meta["features"]["model"] if meta["features"] else {"class": "baseline", "depth": 0}
-        self.checksums |= (meta["features"] or {}).get("checksums", {})
-        for name in sorted(names):
-            if results.models.setdefault(name, model).get("revision") != model.get("revision"):
-                raise UserError(
-                    f"The scores of {name} come from two revisions of it. Run the workflow again."
-                )
+    def _folds(self, name: str, files: ExperimentFiles) -> FoldSummary | None:
+        if not self._has(files.folds):
+            return None
+        description = load_folds(Path(files.folds.path)).description()
+        store.write_record(store.Output(self.fold_folder / f"{slug(name)}.json"), description)
+        return store.typed(FoldSummary, description)
+
+    def _read(
+        self, results: ExperimentScores, files: list[ResultFile]
+    ) -> tuple[Condition, list[SubjectScores]]:
+        """One condition's scores. Their models and measures of quality are noted on the way."""
+        found = []
+        for file in files:
+            with ScoreFile(Path(file.path)) as opened:
+                condition, features = opened.condition, opened.features
+                for scores in opened.subjects():
+                    found.append(scores)
+                    self._note_quality(results, condition, features, scores)
+            for cell in found[-1].units["layer"].cells:
+                results.models[cell.model] = features.model if features else ModelInfo("baseline")
+        return condition, found
+
+    def _note_quality(
+        self,
+        results: ExperimentScores,
+        condition: Condition,
+        features: FeatureInfo | None,
+        scores: SubjectScores,
+    ) -> None:
+        experiment = Measured(results.settings.dataset, results.name)
+        self.quality.note(replace(experiment, subject=scores.subject), scores.quality)
+        if features is None:
+            return
+        model, metrics = replace(experiment, model=condition.model), scores.units["layer"].metrics
+        self.quality.note(replace(model, punctuation=condition.punctuation), features.quality)
+        if len(results.settings.alphas) > 1 and "r" in metrics:
+            for shares in metrics["r"].edges.tolist():
+                self.quality.note(model, dict(zip(PENALTY_EDGES, shares, strict=True)))
+
+
+def _condition(file: ResultFile) -> list[str]:
+    return [file.wildcards[axis] for axis in Condition.__dataclass_fields__]

@@ -5,7 +5,7 @@ from collections import defaultdict
 import numpy as np
 from scipy.stats import false_discovery_control, wilcoxon
 
-from brainalign.aliases import Settings
+from brainalign.results.tsv import TableRow
 from brainalign.stats.bootstrap import Estimate
 
 TEST_COLUMNS = (
@@ -20,7 +20,8 @@ TEST_COLUMNS = (
 )
 
 
-def tested(estimate: Estimate) -> Settings:
+def tested(estimate: Estimate) -> TableRow:
+    """Return the values of TEST_COLUMNS, except q, for one estimate."""
     differences = estimate.by_subject[estimate.by_subject != 0]
     row = {key: getattr(estimate, key) for key in ("effect", "low", "high", "p")}
     # SciPy's default, on ties, is a permutation test that takes a thousand times longer.
@@ -34,7 +35,7 @@ def tested(estimate: Estimate) -> Settings:
     }
 
 
-def add_q(rows: list[Settings], *family: str) -> None:
+def add_q(rows: list[TableRow], *family: str) -> None:
     """Benjamini and Hochberg, among the rows that agree in the `family` columns."""
     families = defaultdict(list)
     for row in rows:

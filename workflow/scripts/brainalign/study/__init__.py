@@ -1,0 +1,1 @@
+"""The typed study, and its jobs, keys and costs."""

@@ -4,140 +4,184 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from brainalign.aliases import Settings
 from brainalign.delays import default_delays
-from brainalign.layout import BASELINES
+from brainalign.layout import BASELINES, SUMMARIES, slug
 from brainalign.store import read_meta
-from brainalign.study.plan import Node, Plan
+from brainalign.study.experiments import Experiment, NarrativeExperiment, NarrativeExtraction
+from brainalign.study.jobs import DOWNLOAD_STEPS, Job
+from brainalign.study.metrics import METRICS
+from brainalign.study.plan import Plan
+from brainalign.study.step_settings import (
+    CeilingSettings,
+    DesignSettings,
+    ExtractSettings,
+    GeometrySettings,
+    ScoreSettings,
+)
 
 # Of one core, well under its peak so that estimates err on the long side.
 _FLOPS = 3e10
 _START_SECONDS = 3
-# Items, tokens per item, rows and targets, for data that have not been imported yet.
-_TYPICAL = {"sentences": (400, 16, 400, 20_000), "narrative": (5_200, 1.4, 1_200, 28_000)}
+TYPICAL_DEPTH, _TYPICAL_WIDTH = 12, 768
 
 
 @dataclass
 class Cost:
+    """What a job takes: seconds of one core, and bytes of memory and of disk."""
+
     seconds: float = _START_SECONDS
     memory: float = 0
     disk: float = 0
 
     def megabytes(self, attempt: int) -> int:
+        """Return the memory to ask for, which doubles with each attempt."""
         return int((1_500 + 1.3 * self.memory / 1e6) * 2 ** (attempt - 1))
 
     def minutes(self, attempt: int) -> int:
+        """Return the time to ask for, which doubles with each attempt."""
         return int(min(15 + 2 * self.seconds / 60, 720) * 2 ** (attempt - 1))
 
 
+@dataclass
+class _StimulusSize:
+    items: int
+    tokens_per_item: float
+    tr: float = 2
+
+
+# These stand in for data that have not been imported yet. A recording is rows × targets.
+_TYPICAL_STIMULI = {"sentences": _StimulusSize(400, 16), "narrative": _StimulusSize(5_200, 1.4)}
+_TYPICAL_RECORDING = {"sentences": (400, 20_000), "narrative": (1_200, 28_000)}
+
+
 class Costs:
+    """Estimates for a plan's jobs. They improve as the data are imported."""
+
     def __init__(self, plan: Plan) -> None:
-        self.plan = plan
-        self._metas: dict[str, Settings] = {}
-        self._shapes: dict[str, tuple[int, int]] = {}
+        self.plan, study = plan, plan.study
+        self._names = {
+            slug(name): name for name in [*study.models, *study.datasets, *study.experiments]
+        }
+        self._stimulus_sizes: dict[str, _StimulusSize] = {}
+        self._recording_shapes: dict[Job, tuple[int, int]] = {}
+        self._model_sizes: dict[str, tuple[int, int]] = {}
 
-    def of(self, node: Node) -> Cost:
-        step = node.job.step
-        if step == "extract":
-            return self._extraction(node)
-        if step in ("score", "geometry", "ceiling"):
-            return self._scoring(node)
-        if step == "design":
-            features = self.of(node.upstream[-1]).disk
-            share = 1 / 4 if node.job.settings["components"] == "none" else 1 / 50
-            return Cost(
-                _START_SECONDS + features / 2e7, 5e8 + self._layer_bytes(node) * 8, features * share
-            )
-        if step.startswith(("import", "simulate")):
-            paths = [*node.user_files, *(source.output for source in node.upstream)]
-            # Compressed images are unpacked whole.
-            size = sum(_size(path) * (3 if path.endswith(".gz") else 1) for path in paths)
-            return Cost(_START_SECONDS + size / 5e7, 3 * size, size / 2)
-        if step.startswith("download"):
+    def of(self, job: Job) -> Cost:
+        """Estimate one job."""
+        settings = job.settings
+        if isinstance(settings, ExtractSettings):
+            return self._extraction(job, settings)
+        if isinstance(settings, ScoreSettings | GeometrySettings | CeilingSettings):
+            return self._scoring(job, settings)
+        if isinstance(settings, DesignSettings):
+            features, share = self.of(job.inputs["features"][0]).disk, 1 / 4
+            share = 1 / 50 if settings.components else share
+            words = self._stimuli(self._name(job, "dataset")).items
+            layer_bytes = 4 * words * self._model(self._name(job, "model"))[1]
+            return Cost(_START_SECONDS + features / 2e7, 5e8 + layer_bytes * 8, features * share)
+        if job.step in DOWNLOAD_STEPS:
             return Cost(seconds=60)
-        jobs = sum(map(len, self.plan.results.values())) if "root" in node.wildcards else 0
-        return Cost(_START_SECONDS + jobs / 5, min(1e7 * jobs, 8e9))
+        if job.step in SUMMARIES:
+            results = len(self.plan.results())
+            return Cost(_START_SECONDS + results / 5, min(1e7 * results, 8e9))
+        if job.step in ("plan_folds", "split_rows"):
+            return Cost(seconds=1)
+        paths = [*job.provenance.files, *(source.path for source in job.upstream())]
+        # Compressed images are unpacked whole.
+        size = sum(_size(path) * (3 if path.endswith(".gz") else 1) for path in paths)
+        return Cost(_START_SECONDS + size / 5e7, 3 * size, size / 2)
 
-    def threads(self, node: Node) -> int:
-        """Jobs that are short, or many, do better side by side than on several threads each."""
-        many = len(self.plan.results.get(node.job.settings.get("experiment", ""), [])) >= 4
-        return 1 if self.of(node).seconds < (600 if many else 30) else 4
+    def threads(self, job: Job) -> int:
+        """Choose a job's threads. Jobs that are short, or many, do better side by side."""
+        many = "experiment" in job.wildcards and (
+            len(self.plan.experiments[self._name(job, "experiment")].results) >= 4
+        )
+        return 1 if self.of(job).seconds < (600 if many else 30) else 4
 
-    def _meta(self, node: Node) -> Settings:
-        if node.output not in self._metas and node.is_current():
-            self._metas[node.output] = read_meta(node.output)
-        return self._metas.get(node.output, {})
+    def _name(self, job: Job, wildcard: str) -> str:
+        return self._names[job.wildcards[wildcard]]
 
-    def _shape(self, model: str) -> tuple[int, int]:
-        if model not in self._shapes:
-            shape = self.plan.shape(model)
-            if shape.depth is None or shape.width is None:
-                return shape.depth or 12, shape.width or 768
-            self._shapes[model] = shape.depth, shape.width
-        return self._shapes[model]
+    def _stimuli(self, dataset: str) -> _StimulusSize:
+        if dataset not in self._stimulus_sizes:
+            if not (job := self.plan.stimuli[dataset]).is_done:
+                return _TYPICAL_STIMULI[self.plan.study.datasets[dataset].kind]
+            size = read_meta(Path(job.path))["size"]
+            tokens = max(1.4, size["characters"] / size["items"] / 4)
+            self._stimulus_sizes[dataset] = _StimulusSize(size["items"], tokens, size["tr"])
+        return self._stimulus_sizes[dataset]
 
-    def _extraction(self, node: Node) -> Cost:
-        settings, stimuli = node.job.settings, self._meta(node.upstream[0])
-        items, tokens, _, _ = _TYPICAL["narrative" if "context" in settings else "sentences"]
-        if stimuli:
-            items = len(stimuli["text"])
-            tokens = max(1.4, sum(map(len, stimuli["text"][:500])) / min(items, 500) / 4)
-        depth, width = self._shape(settings["model"])
-        contexts = settings.get("context", [3 if settings.get("passage_context") else 1])
-        blocks = 12 * depth * width**2
-        disk = 4 * items * len(contexts) * (depth + 1) * width * (1 + ("head" in settings["units"]))
-        work = 2 * blocks * items * (tokens * sum(contexts) + 2 * len(contexts))
+    def _recording(self, job: Job, dataset: str) -> tuple[int, int]:
+        if job not in self._recording_shapes:
+            if not job.is_done:
+                return _TYPICAL_RECORDING[self.plan.study.datasets[dataset].kind]
+            self._recording_shapes[job] = tuple(read_meta(Path(job.path))["shape"])
+        return self._recording_shapes[job]
+
+    def _model(self, name: str) -> tuple[int, int]:
+        if name not in self._model_sizes:
+            size = self.plan.model_size(name)
+            if size.depth is None or size.width is None:
+                return size.depth or TYPICAL_DEPTH, size.width or _TYPICAL_WIDTH
+            self._model_sizes[name] = size.depth, size.width
+        return self._model_sizes[name]
+
+    def _extraction(self, job: Job, settings: ExtractSettings) -> Cost:
+        stimuli, extraction = self._stimuli(self._name(job, "dataset")), settings.extraction
+        depth, width = self._model(self._name(job, "model"))
+        if isinstance(extraction, NarrativeExtraction):
+            contexts = extraction.context
+        else:
+            contexts = [3 if extraction.passage_context else 1]
+        weights, arrays = 12 * depth * width**2, 1 + ("head" in extraction.units)
+        disk = 4 * stimuli.items * len(contexts) * (depth + 1) * width * arrays
+        tokens = stimuli.items * (stimuli.tokens_per_item * sum(contexts) + 2 * len(contexts))
         # While loading, the checkpoint and its float32 copy are both in memory.
-        return Cost(10 + work / _FLOPS, 6 * (blocks + 100_000 * width) + 1.5e9, disk)
+        memory = 6 * (weights + 100_000 * width) + 1.5e9
+        return Cost(10 + 2 * weights * tokens / _FLOPS, memory, disk)
 
-    def _layer_bytes(self, design: Node) -> float:
-        words = len(self._meta(design.upstream[0]).get("text", [])) or _TYPICAL["narrative"][0]
-        return 4 * words * self._shape(design.upstream[-1].job.settings["model"])[1]
+    def _design_width(self, experiment: Experiment, width: int) -> int:
+        if not isinstance(experiment, NarrativeExperiment):
+            return width
+        delays = experiment.delays
+        if delays == "auto":
+            delays = default_delays(self._stimuli(experiment.dataset).tr)
+        return (width if experiment.components == "none" else experiment.components) * len(delays)
 
-    def _delays(self, node: Node) -> int:
-        if (delays := node.job.settings["delays"]) != "auto":
-            return len(delays)
-        return len(default_delays(self._meta(node.upstream[0]).get("tr", 2)))
-
-    def _scoring(self, node: Node) -> Cost:
-        settings = node.job.settings
-        experiment = self.plan.study["experiments"][settings["experiment"]]
-        narrative = "delays" in settings
-        _, _, rows, targets = _TYPICAL["narrative" if narrative else "sentences"]
-        subjects = [n for n in node.upstream if n.job.step.endswith("_subject")]
-        if meta := self._meta(subjects[0]):
-            rows, targets = meta["shape"]
-        recording = 4 * rows * targets
-        targets *= settings.get("top_share", 1) * (0.2 if "regions" in settings else 1)
-        model = settings.get("condition", {}).get("model", BASELINES)
-        depth, width = (1, rows // 8) if model == BASELINES else self._shape(model)
-        layers = len(settings.get("layers") or range(depth + 1))
-        cells = layers * len(experiment.get("context", [1])) if model != BASELINES else 8
-        metrics = settings.get("metrics", ["r"])
-        memory = 8 * recording + min(3 * recording * len(subjects), 1e9)
-        if node.job.step == "geometry":
-            starts = 5 * settings["gw_starts"] * ("gw" in metrics)
-            seconds = cells * len(subjects) * (0.05 + 0.3 * starts * (rows / 243) ** 2.5)
-            return Cost(
-                _START_SECONDS + seconds, memory + 200 * rows**2, 4 * cells * rows**2 * bool(starts)
-            )
-        if model != BASELINES:
-            cells += cells * (len(experiment["units"]) - 1) * max(width // 64, 1)
-        if narrative:
-            reduced = experiment["components"] != "none"
-            width = (experiment["components"] if reduced else width) * self._delays(node)
-        penalties = len(settings["alphas"])
+    def _scoring(
+        self, job: Job, settings: ScoreSettings | GeometrySettings | CeilingSettings
+    ) -> Cost:
+        experiment = self.plan.study.experiments[self._name(job, "experiment")]
+        subjects = len(job.inputs["recordings"])
+        rows, all_targets = self._recording(job.inputs["recordings"][0], experiment.dataset)
+        recording = 4 * rows * all_targets
+        memory = 8 * recording + min(3 * recording * subjects, 1e9)
+        targets = all_targets * experiment.top_share * (0.2 if experiment.regions else 1)
+        cells, width, heads = 8, rows // 8, 0
+        if not isinstance(settings, CeilingSettings) and settings.condition.model != BASELINES:
+            depth, width = self._model(settings.condition.model)
+            contexts = len(experiment.context) if isinstance(experiment, NarrativeExperiment) else 1
+            cells = len(settings.layers.wanted or range(depth + 1)) * contexts
+            heads = cells * (len(experiment.units) - 1) * max(width // 64, 1)
+        if isinstance(settings, GeometrySettings):
+            starts = 5 * settings.geometry.gw_starts * ("gw" in settings.metrics)
+            seconds = cells * subjects * (0.05 + 0.3 * starts * (rows / 243) ** 2.5)
+            disk = 4 * cells * rows**2 * bool(starts)
+            return Cost(_START_SECONDS + seconds, memory + 200 * rows**2, disk)
+        cells, width = cells + heads, self._design_width(experiment, width)
+        names = settings.metrics if isinstance(settings, ScoreSettings) else ["r"]
+        metrics, penalties = [METRICS[name] for name in names], len(experiment.alphas)
         per_target = 20 * rows * min(width + 20 * width**2 / rows, min(rows, width) + 1_000)
-        if settings["penalty_per"] == "subject" or penalties == 1:
+        if experiment.penalty_per == "subject" or penalties == 1:
             per_target = 3 * rows * min(rows, 5 * width)
         # Few rows get a hat matrix for each penalty, and many rows one decomposition.
         smaller = min(rows, width)
         setup = 10 * (penalties if rows < 640 else 10) * smaller**3 + 20 * rows * width * smaller
-        fits = 1 + any(name.endswith("partial") for name in metrics)
-        searches = sum(name.startswith("accuracy") for name in metrics)
-        work = fits * (setup + len(subjects) * targets * per_target)
-        work += searches * len(subjects) * targets * 1e6
-        maps = 4 * cells * targets * len(subjects) * len(metrics)
+        fits = 1 + any(metric.raw for metric in metrics)
+        searches = sum(metric.options == "searchlight" for metric in metrics)
+        work = (
+            fits * (setup + subjects * targets * per_target) + searches * subjects * targets * 1e6
+        )
+        maps = 4 * cells * targets * subjects * len(metrics)
         memory += 3 * maps + 36 * rows * width + 40 * smaller**2 + 400 * penalties * rows
         return Cost(_START_SECONDS + cells * work / _FLOPS, memory, maps)
 

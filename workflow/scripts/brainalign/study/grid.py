@@ -1,82 +1,65 @@
 """The overview that `snakemake grid` prints."""
 
 from collections import Counter
+from collections.abc import Sequence
 
-from brainalign.aliases import Settings
 from brainalign.errors import listing
-from brainalign.study.costs import Costs
-from brainalign.study.plan import Node, Plan
+from brainalign.study.costs import TYPICAL_DEPTH, Costs
+from brainalign.study.experiments import Experiment, NarrativeExperiment
+from brainalign.study.jobs import DOWNLOAD_STEPS, Job, with_upstream
+from brainalign.study.models import TextModel
+from brainalign.study.plan import Plan
 
 
 def describe(plan: Plan) -> str:
-    costs, lines = Costs(plan), []
-    done = {node.output for node in plan.nodes.values() if node.is_current()}
-
-    def summary(nodes: list[Node]) -> list[str]:
-        steps = Counter(node.job.step for node in nodes)
-        left = [node for node in nodes if node.output not in done]
-        work = [node for node in left if not node.job.step.startswith("download")]
-        hours = sum(costs.of(node).seconds for node in work) / 3600
-        disk = sum(costs.of(node).disk for node in nodes) / 1e9
-        return [
-            f"  jobs         {len(nodes):,}, of which {len(nodes) - len(left):,} are done",
-            f"               ({', '.join(f'{count:,} {step}' for step, count in steps.items())})",
-            f"  estimate     {disk:,.2f} GB of disk; {hours:,.2f} CPU core-hours still to run",
-        ]
-
-    for name, experiment in plan.study["experiments"].items():
-        lines += [f"experiment {name}, on dataset {experiment['dataset']}"]
-        lines += [*_axes(plan, experiment), *summary(_with_upstream(plan.results[name])), ""]
-    everything = _with_upstream([node for nodes in plan.results.values() for node in nodes])
-    lines += ["whole study, with shared jobs counted once", *summary(everything), ""]
+    """Describe each experiment's axes, jobs and estimated cost, and then the whole study's."""
+    costs, lines = Costs(plan), [""]
+    for name, experiment in plan.study.experiments.items():
+        lines += [f"experiment {name}, on dataset {experiment.dataset}", *_axes(plan, experiment)]
+        lines += [*_work(with_upstream(plan.experiments[name].results), costs), ""]
+    lines += ["whole study, with shared jobs counted once"]
+    lines += [*_work(with_upstream(plan.results()), costs), ""]
     lines += [
         "Estimates are rough, leave out downloads, and assume typical data until it is imported."
     ]
-    return "\n".join(lines)
+    return "\n".join([*lines, ""])
 
 
-def _axes(plan: Plan, experiment: Settings) -> list[str]:
-    subjects = plan.study["datasets"][experiment["dataset"]]["subjects"]
+def _work(jobs: list[Job], costs: Costs) -> list[str]:
+    steps, left = Counter(job.step for job in jobs), [job for job in jobs if not job.is_done]
+    hours = sum(costs.of(job).seconds for job in left if job.step not in DOWNLOAD_STEPS) / 3600
+    disk = sum(costs.of(job).disk for job in jobs) / 1e9
+    return [
+        f"  jobs         {len(jobs):,}, of which {len(jobs) - len(left):,} are done",
+        f"               ({', '.join(f'{count:,} {step}' for step, count in steps.items())})",
+        f"  estimate     {disk:,.2f} GB of disk; {hours:,.2f} CPU core-hours still to run",
+    ]
+
+
+def _axes(plan: Plan, experiment: Experiment) -> list[str]:
+    subjects = plan.study.datasets[experiment.dataset].subjects
+    contexts = experiment.context if isinstance(experiment, NarrativeExperiment) else []
     cells, unknown = 0, set()
     for condition in plan.conditions(experiment):
-        depth = plan.shape(condition.model).depth
-        if depth is None and experiment["layers"] == "all":
+        depth = plan.model_size(condition.model).depth
+        if depth is None and experiment.layers == "all":
             unknown.add(condition.model)
-        layers = range(13 if depth is None else depth + 1)
-        own = "features" in plan.study["models"][condition.model]
-        contexts = 1 if own else len(experiment.get("context", [1]))
-        count = len(layers if experiment["layers"] == "all" or depth == 0 else experiment["layers"])
-        cells += count * contexts * len(subjects)
-    keys = (
-        "models",
-        "subjects",
-        "layers",
-        "position",
-        "punctuation",
-        "context",
-        "units",
-        "metrics",
-        "split",
-    )
-    axes = experiment | {"subjects": subjects}
-    lines = [
-        f"  {key:<13}{axes[key] if isinstance(axes[key], str) else listing(axes[key], 30)}"
-        for key in keys
-        if key in axes
-    ]
-    guess = f", taking a depth of 12 for {listing(sorted(unknown))}" if unknown else ""
+        layers = (TYPICAL_DEPTH if depth is None else depth) + 1
+        if experiment.layers != "all" and depth != 0:
+            layers = len(experiment.layers)
+        reads_text = isinstance(plan.study.models[condition.model], TextModel)
+        cells += layers * (len(contexts) if contexts and reads_text else 1) * len(subjects)
+    axes: dict[str, Sequence[object]] = {
+        "models": experiment.models,
+        "subjects": subjects,
+        "layers": ["all"] if experiment.layers == "all" else experiment.layers,
+        "position": experiment.position,
+        "punctuation": experiment.punctuation,
+        **({"context": contexts} if contexts else {}),
+        "units": experiment.units,
+        "metrics": experiment.metrics,
+        "split": experiment.split,
+    }
+    guess = f", taking a depth of {TYPICAL_DEPTH} for {listing(sorted(unknown))}" * bool(unknown)
+    lines = [f"  {key:<13}{listing(values, 30)}" for key, values in axes.items()]
     return [*lines, f"  cells        {cells:,}{guess}"]
-
-
-def _with_upstream(nodes: list[Node]) -> list[Node]:
-    found: dict[str, Node] = {}
-
-    def visit(node: Node) -> None:
-        if node.output not in found:
-            for source in node.upstream:
-                visit(source)
-            found[node.output] = node
-
-    for node in nodes:
-        visit(node)
-    return list(found.values())

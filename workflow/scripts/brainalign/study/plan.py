@@ -1,250 +1,289 @@
-"""A study as a graph of jobs, each with its settings and its fingerprint."""
+"""A study as the graph of jobs that lead from its files to its scores."""
 
 import os
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from itertools import product
-from pathlib import Path
 
-from brainalign.aliases import Settings
-from brainalign.errors import UserError, listing
-from brainalign.job import Job, derive_seed, digest
-from brainalign.layout import BASELINES, OUTPUTS, UNSPLIT, slug
+from brainalign.digests import digest
+from brainalign.errors import UserError, about, listing
+from brainalign.layout import BASELINES, UNSPLIT, slug
 from brainalign.limits import check_limit
-from brainalign.store import stored_fingerprint
-from brainalign.study import settings as step_settings
-from brainalign.study.fingerprint import code_digest, file_signature
-from brainalign.study.shapes import Shape, hub_depth, model_shape
-from brainalign.study.sources import Sources, stimulus_sources, subject_sources
+from brainalign.study.experiments import (
+    Experiment,
+    Extraction,
+    NarrativeExperiment,
+    NarrativeExtraction,
+    SentenceExtraction,
+)
+from brainalign.study.jobs import Job, JobFactory
+from brainalign.study.model_files import ModelSize, hub_depth, local_model_files, model_size
+from brainalign.study.models import FeatureArray, TextModel
+from brainalign.study.sources import Source
+from brainalign.study.step_settings import (
+    Condition,
+    DataDownloadSettings,
+    DesignSettings,
+    FeatureImportSettings,
+    FoldSettings,
+    GeometrySettings,
+    ImportSettings,
+    Layers,
+    ModelDownloadSettings,
+    ScoreSettings,
+    SimulationSettings,
+    SplitSettings,
+    ceiling_settings,
+    extract_settings,
+    geometry_settings,
+    score_settings,
+)
+from brainalign.study.study import Study
 
 
 @dataclass
-class Node:
-    job: Job
-    wildcards: dict[str, str]
-    upstream: list["Node"]
-    user_files: list[str]
+class Panel:
+    """The subjects that share a job: one of them, or all."""
 
-    @property
-    def output(self) -> str:
-        return self.job.output
-
-    def is_current(self) -> bool:
-        if self.job.step == "download_data":  # Its path holds its settings.
-            return os.path.exists(self.output)
-        return stored_fingerprint(self.output) == self.job.fingerprint
+    recordings: list[Job]
+    splits: Job
 
 
-@dataclass(frozen=True)
-class Condition:
-    model: str
-    position: str = "intact"
-    punctuation: str = "original"
-    seed: int = 0
+@dataclass
+class ExperimentJobs:
+    """The jobs of one experiment. `results` are those of `score`, `geometry` and `ceiling`."""
 
-    def wildcards(self) -> dict[str, str]:
-        return {key: slug(str(value)) for key, value in vars(self).items()}
+    folds: Job
+    # By the value of the wildcard `subject`.
+    panels: dict[str, Panel]
+    results: list[Job] = field(default_factory=list)
 
 
 class Plan:
-    def __init__(self, study: Settings) -> None:
-        self.study = study
-        self.nodes: dict[str, Node] = {}
-        self.stimuli: dict[str, Node] = {}
-        self.subjects: dict[str, dict[str, Node]] = {}
-        # Per experiment: its score, geometry and ceiling jobs.
-        self.results: dict[str, list[Node]] = {}
-        self._downloads: dict[str, Node] = {}
-        self._depths: dict[str, int] = {}
-        for name, experiment in study["experiments"].items():
-            if experiment["dataset"] not in self.stimuli:
-                self._add_dataset(experiment["dataset"])
-            self.results[name] = list(self._experiment_jobs(name, experiment))
+    """Every job of a study up to its scores. It opens no data, and needs no downloads."""
 
-    def add(
-        self,
-        step: str,
-        wildcards: dict[str, str],
-        settings: Settings,
-        inputs: Settings,
-        upstream: Iterable[Node] = (),
-        user_files: Iterable[str] = (),
-    ) -> Node:
-        output = OUTPUTS[step].format(**wildcards)
-        if output not in self.nodes:
-            upstream, user_files = list(upstream), list(user_files)
-            # What was fetched does not depend on the code that fetched it.
-            code = "" if step.startswith("download") else code_digest(step)
-            sources = sorted(node.job.fingerprint for node in upstream)
-            fingerprint = digest([code, settings, sources, [*map(file_signature, user_files)]])
-            machine = {key: self.study.get(key) for key in ("device", "batch_tokens")}
-            job = Job(step, output, fingerprint, inputs, settings, machine)
-            self.nodes[output] = Node(job, wildcards, upstream, user_files)
-        return self.nodes[output]
+    def __init__(self, study: Study) -> None:
+        self.study, self.factory = study, JobFactory()
+        self.stimuli: dict[str, Job] = {}
+        self.recordings: dict[str, dict[str, Job]] = {}
+        self.experiments: dict[str, ExperimentJobs] = {}
+        self._model_downloads: dict[str, Job] = {}
+        self._depths: dict[str, int | None] = {}
+        for name, experiment in study.experiments.items():
+            if experiment.dataset not in self.stimuli:
+                self._add_dataset(experiment.dataset)
+            jobs = self.experiments[name] = self._folds_and_splits(name, experiment)
+            jobs.results = list(self._results(name, experiment, jobs))
 
-    def of_step(self, *steps: str) -> list[Node]:
-        return [node for node in self.nodes.values() if node.job.step in steps]
+    def results(self) -> list[Job]:
+        """List the score, geometry and ceiling jobs of all experiments."""
+        return [job for jobs in self.experiments.values() for job in jobs.results]
 
-    def shape(self, model: str) -> Shape:
-        download = self._downloads.get(model)
-        return model_shape(self.study["models"][model], download.output if download else None)
+    def model_size(self, name: str) -> ModelSize:
+        """Say how large a model is, as far as the files that are here tell."""
+        download = self._model_downloads.get(name)
+        return model_size(self.study.models[name], download.path if download else None)
 
-    def conditions(self, experiment: Settings) -> Iterator[Condition]:
-        for name in experiment["models"]:
-            model = self.study["models"][name]
-            if "features" in model:
+    def conditions(self, experiment: Experiment) -> Iterator[Condition]:
+        """Yield each way in which each of the experiment's models meets the stimuli."""
+        for name in experiment.models:
+            model = self.study.models[name]
+            if isinstance(model, FeatureArray):
                 yield Condition(name)
                 continue
-            for position, scenario in product(experiment["position"], experiment["punctuation"]):
-                random = model["untrained"] or position == "shuffled"
-                for seed in range(experiment["seeds"] if random else 1):
+            for position, scenario in product(experiment.position, experiment.punctuation):
+                random = model.untrained or position == "shuffled"
+                for seed in range(experiment.seeds if random else 1):
                     yield Condition(name, position, scenario, seed)
 
-    def _import(self, step: str, wildcards: dict[str, str], sources: Sources, *more: Node) -> Node:
-        fetched = [
-            self.add("download_data", {"key": key}, download, {})
-            for key, download in sources.downloads.items()
-        ]
-        settings = sources.settings | {"files": sources.files}
-        inputs = {"stimuli": more[0].output} if more else {}
-        return self.add(step, wildcards, settings, inputs, [*fetched, *more], sources.local_paths())
-
     def _add_dataset(self, name: str) -> None:
-        dataset = self.study["datasets"][name]
-        self.stimuli[name] = self._stimuli_job(name, dataset)
-        self.subjects[name] = {}
-        for subject in dataset["subjects"]:
-            wildcards = {"dataset": slug(name), "subject": slug(subject)}
-            if dataset["format"] == "simulated":
-                node = self._simulation_job(name, subject, wildcards)
-            else:
-                sources = subject_sources(f"datasets.{name}", dataset, subject)
-                node = self._import("import_subject", wildcards, sources, self.stimuli[name])
-            self.subjects[name][subject] = node
+        dataset = self.study.datasets[name]
+        with about(f"datasets.{name}"):
+            suppliers = dataset.subjects[: None if dataset.stimuli_in_each_subject else 1]
+            candidates = [
+                self._import("import_stimuli", name, {}, dataset.stimulus_source(subject))
+                for subject in suppliers
+            ]
+            # Keeping to the subject who supplied the stimuli before, a new one changes nothing.
+            self.stimuli[name] = next((job for job in candidates if job.is_done), candidates[0])
+        self.recordings[name] = {
+            subject: self._recording(name, subject) for subject in sorted(dataset.subjects)
+        }
 
-    def _stimuli_job(self, name: str, dataset: Settings) -> Node:
-        """Keeps to the subject who lent the stimuli before, so that a new one changes nothing."""
-        lent = dataset["format"] in ("pereira", "harry_potter_cmu")
-        candidates = []
-        for subject in dataset["subjects"][: None if lent else 1]:
-            sources = stimulus_sources(f"datasets.{name}", dataset, subject)
-            candidates.append(self._import("import_stimuli", {"dataset": slug(name)}, sources))
-            del self.nodes[candidates[-1].output]
-        chosen = next((node for node in candidates if node.is_current()), candidates[0])
-        self.nodes[chosen.output] = chosen
-        return chosen
-
-    def _simulation_job(self, name: str, subject: str, wildcards: dict[str, str]) -> Node:
-        planted = self.study["datasets"][name]["planted"]
-        # Equal settings share a file, so the features come at no cost where an experiment has them.
-        experiment = step_settings.planting_experiment(self.study, name)
-        features = self._features_job(experiment, Condition(planted["model"]))
-        settings = planted | {"subject": subject, "seed": derive_seed(self.study["seed"], name)}
-        inputs = {"stimuli": self.stimuli[name].output, "features": features.output}
-        upstream = [self.stimuli[name], features]
-        return self.add("simulate_subject", wildcards, settings, inputs, upstream)
-
-    def _features_job(self, experiment: Settings, condition: Condition) -> Node:
-        stimuli, model = self.stimuli[experiment["dataset"]], self.study["models"][condition.model]
-        wildcards = {"dataset": slug(experiment["dataset"]), **condition.wildcards()}
-        inputs, upstream, files = {"stimuli": stimuli.output}, [stimuli], []
-        if "features" in model:
-            if not os.path.isfile(model["features"]):
-                raise UserError(f"models.{condition.model}.features: no file {model['features']}.")
-            settings = {"model": condition.model, "path": model["features"]}
-            return self.add(
-                "import_features", wildcards, settings, inputs, upstream, [model["features"]]
+    def _import(self, step: str, dataset: str, wildcards: dict[str, str], source: Source) -> Job:
+        section, files = f"datasets.{dataset}", list(source.files())
+        downloads = [
+            self.factory.download(
+                "download_data",
+                file.download.key,
+                DataDownloadSettings(download=file.download),
+                section,
             )
-        if os.path.isdir(model["source"]):
-            files = sorted(str(path) for path in Path(model["source"]).iterdir() if path.is_file())
-        else:
-            upstream.append(self._download_job(condition.model, model))
-            inputs["download"] = upstream[-1].output
-        settings = step_settings.extraction(self.study, experiment, **vars(condition))
-        wildcards["key"] = digest(settings, 8)
-        settings |= {key: model[key] for key in ("source", "untrained", "trust_remote_code")}
-        return self.add("extract", wildcards, settings, inputs, upstream, files)
-
-    def _download_job(self, name: str, model: Settings) -> Node:
-        settings = {key: model.get(key) for key in ("source", "revision", "trust_remote_code")}
-        settings["weights"] = not model["untrained"]
-        key = f"{slug(model['source'].replace('/', '--'))}-{digest(settings, 8)}"
-        self._downloads[name] = self.add("download_model", {"key": key}, settings, {})
-        return self._downloads[name]
-
-    def _layers(self, name: str, experiment: Settings, model: str) -> list[int] | None:
-        """The layers that a model is scored at, or None for all that it turns out to have."""
-        entry, wanted = self.study["models"][model], experiment["layers"]
-        if model not in self._depths and (depth := self.shape(model).depth) is not None:
-            self._depths[model] = depth
-        if wanted == "all":
-            if "layer" not in experiment["split"]:
-                return None
-            if model not in self._depths:
-                self._depths[model] = hub_depth(model, entry)
-            return list(range(self._depths[model] + 1))
-        if "features" in entry and self._depths[model] == 0:
-            return [0]  # A single array has no layers to choose from.
-        if lacking := [layer for layer in wanted if layer > self._depths.get(model, layer)]:
-            raise UserError(
-                f"experiments.{name}.layers: {model} has no layer {listing(lacking)}. "
-                f"Its layers are 0 to {self._depths[model]}."
-            )
-        return wanted
-
-    def _experiment_jobs(self, name: str, experiment: Settings) -> Iterator[Node]:
-        dataset, own = experiment["dataset"], {"experiment": slug(name)}
-        stimuli, subjects = self.stimuli[dataset], dict(sorted(self.subjects[dataset].items()))
-        rows = step_settings.rows(self.study, experiment) | {"experiment": name}
-        folds = self.add("plan_folds", own, rows, {"stimuli": stimuli.output}, [stimuli])
-        panels = {UNSPLIT: subjects}
-        if "subject" in experiment["split"]:
-            panels = {slug(subject): {subject: node} for subject, node in subjects.items()}
-
-        def add(
-            step: str,
-            wildcards: Settings,
-            settings: Settings,
-            panel: dict[str, Node],
-            *features: Node,
-        ) -> Node:
-            inputs: Settings = {"features": features[0].output} if features else {}
-            inputs |= {"stimuli": stimuli.output, "subjects": [n.output for n in panel.values()]}
-            upstream = [stimuli, folds, *panel.values(), *features]
-            return self.add(step, own | wildcards, rows | settings, inputs, upstream)
-
-        scoring, geometry = step_settings.scoring(experiment), step_settings.geometry(experiment)
-        for condition in self.conditions(experiment):
-            features = design = self._features_job(experiment, condition)
-            layers = self._layers(name, experiment, condition.model)
-            if "delays" in experiment:
-                design = self._design_job(experiment, condition, features)
-            parts: Settings = {UNSPLIT: layers}
-            if "layer" in experiment["split"] and layers:
-                parts = {str(layer): [layer] for layer in layers}
-            check_limit("jobs", len(self.nodes) + len(parts) * len(panels), f"experiments.{name}")
-            for (subject, panel), (layer, part) in product(panels.items(), parts.items()):
-                wildcards = condition.wildcards() | {"subject": subject, "layer": layer}
-                cell = {"condition": vars(condition), "layers": part}
-                if layer != UNSPLIT and experiment["layers"] == "all":
-                    cell["depth"] = self._depths[condition.model]
-                yield add("score", wildcards, scoring | cell, panel, design)
-                if geometry["metrics"] and condition.model in experiment["geometry"]["models"]:
-                    yield add("geometry", wildcards, geometry | cell, panel, features)
-        for subject, panel in panels.items() if experiment["baselines"] else ():
-            condition = Condition(BASELINES)
-            wildcards = condition.wildcards() | {"subject": subject, "layer": UNSPLIT}
-            yield add("score", wildcards, scoring | {"condition": vars(condition)}, panel)
-        method = experiment["ceiling"]
-        if method == "within" or (method == "between" and len(subjects) > 1):
-            yield add("ceiling", {}, step_settings.ceiling(experiment), subjects)
-
-    def _design_job(self, experiment: Settings, condition: Condition, features: Node) -> Node:
-        stimuli, settings = (
-            self.stimuli[experiment["dataset"]],
-            step_settings.design(self.study, experiment),
+            for file in files
+            if file.download
+        ]
+        inputs = {"downloads": downloads}
+        if step == "import_subject":
+            inputs["stimuli"] = [self.stimuli[dataset]]
+        local = [file.path for file in files if not file.download and os.path.isfile(file.path)]
+        wildcards = {"dataset": slug(dataset)} | wildcards
+        return self.factory.job(
+            step, wildcards, ImportSettings(source=source), inputs, section, local
         )
-        key = digest([settings, features.output], 8)
-        wildcards = {"dataset": slug(experiment["dataset"]), **condition.wildcards(), "key": key}
-        inputs = {"stimuli": stimuli.output, "features": features.output}
-        return self.add("design", wildcards, settings, inputs, [stimuli, features])
+
+    def _recording(self, name: str, subject: str) -> Job:
+        dataset, wildcards = self.study.datasets[name], {"subject": slug(subject)}
+        if (planted := dataset.simulation()) is None:
+            with about(f"datasets.{name}"):
+                source = dataset.recording_source(subject)
+            return self._import("import_subject", name, wildcards, source)
+        # With the defaults, the features come at no cost where an experiment has them too.
+        extraction: Extraction = SentenceExtraction()
+        if dataset.kind == "narrative":
+            extraction = NarrativeExtraction(context=[planted.context])
+        features = self._features(name, extraction, Condition(planted.model))
+        return self.factory.job(
+            "simulate_subject",
+            {"dataset": slug(name)} | wildcards,
+            SimulationSettings(
+                planted=planted, subject=subject, seed=self.study.dataset_seed(name)
+            ),
+            {"stimuli": [self.stimuli[name]], "features": [features]},
+            f"datasets.{name}",
+        )
+
+    def _features(self, dataset: str, extraction: Extraction, condition: Condition) -> Job:
+        model, section = self.study.models[condition.model], f"models.{condition.model}"
+        inputs = {"stimuli": [self.stimuli[dataset]]}
+        if isinstance(model, FeatureArray):
+            if not os.path.isfile(model.features):
+                raise UserError(f"{section}.features: no file {model.features}.")
+            return self.factory.job(
+                "import_features",
+                {"dataset": slug(dataset), "model": slug(condition.model)},
+                FeatureImportSettings(path=model.features),
+                inputs,
+                section,
+                [model.features],
+            )
+        inputs["downloads"] = [] if model.is_local else [self._download(condition.model, model)]
+        return self.factory.job(
+            "extract",
+            {"dataset": slug(dataset)} | _wildcards(condition),
+            extract_settings(self.study, dataset, extraction, condition),
+            inputs,
+            section,
+            local_model_files(model.source) if model.is_local else [],
+        )
+
+    def _download(self, name: str, model: TextModel) -> Job:
+        settings = ModelDownloadSettings(
+            source=model.source,
+            revision=model.revision,
+            trust_remote_code=model.trust_remote_code,
+            weights=not model.untrained,
+        )
+        key = f"{slug(model.source.replace('/', '--'))}-{digest(settings.model_dump(), 8)}"
+        job = self.factory.download("download_model", key, settings, f"models.{name}")
+        self._model_downloads[name] = job
+        return job
+
+    def _folds_and_splits(self, name: str, experiment: Experiment) -> ExperimentJobs:
+        dataset, section = experiment.dataset, f"experiments.{name}"
+        wildcards, seed = {"dataset": slug(dataset)}, self.study.dataset_seed(dataset)
+        stimuli, recordings = {"stimuli": [self.stimuli[dataset]]}, self.recordings[dataset]
+        folds = self.factory.job(
+            "plan_folds",
+            wildcards,
+            FoldSettings(folding=experiment.folding, seed=seed),
+            stimuli,
+            section,
+        )
+        groups = {UNSPLIT: list(recordings.values())}
+        if "subject" in experiment.split:
+            groups = {slug(subject): [job] for subject, job in recordings.items()}
+        panels = {}
+        for subject, members in groups.items():
+            splits = self.factory.job(
+                "split_rows",
+                wildcards | {"subject": subject},
+                SplitSettings(splitting=experiment.splitting, seed=seed),
+                {"folds": [folds], "recordings": members},
+                section,
+            )
+            panels[subject] = Panel(members, splits)
+        return ExperimentJobs(folds, panels)
+
+    def _layer_parts(self, experiment: Experiment, name: str) -> dict[str, Layers]:
+        """The layers of each of a model's jobs, by the value of the wildcard `layer`."""
+        model, wanted = self.study.models[name], experiment.layers
+        if name not in self._depths:
+            self._depths[name] = self.model_size(name).depth
+        depth = self._depths[name]
+        if wanted == "all":
+            if "layer" not in experiment.split:
+                return {UNSPLIT: Layers()}
+            if depth is None:
+                depth = self._depths[name] = hub_depth(name, model)
+            return {str(layer): Layers([layer], depth) for layer in range(depth + 1)}
+        if isinstance(model, FeatureArray) and depth == 0:
+            wanted = [0]  # A single array has no layers to choose from.
+        if lacking := [layer for layer in wanted if depth is not None and layer > depth]:
+            raise UserError(f"{name} has no layer {listing(lacking)}. Its layers are 0 to {depth}.")
+        if "layer" in experiment.split:
+            return {str(layer): Layers([layer]) for layer in wanted}
+        return {UNSPLIT: Layers(wanted)}
+
+    def _results(self, name: str, experiment: Experiment, jobs: ExperimentJobs) -> Iterator[Job]:
+        section, seed = f"experiments.{name}", self.study.dataset_seed(experiment.dataset)
+        stimuli = self.stimuli[experiment.dataset]
+
+        def for_each_panel(
+            step: str, settings: ScoreSettings | GeometrySettings, layer: str, features: list[Job]
+        ) -> Iterator[Job]:
+            for subject, panel in jobs.panels.items():
+                wildcards = {"experiment": slug(name), "subject": subject, "layer": layer}
+                inputs = {"recordings": panel.recordings, "splits": [panel.splits]}
+                inputs |= {"folds": [jobs.folds], "features": features}
+                if step == "score":  # The confounds come from the stimuli.
+                    inputs["stimuli"] = [stimuli]
+                yield self.factory.job(
+                    step, wildcards | _wildcards(settings.condition), settings, inputs, section
+                )
+
+        for condition in self.conditions(experiment):
+            features = design = self._features(experiment.dataset, experiment.extraction, condition)
+            if isinstance(experiment, NarrativeExperiment):
+                design = self._design(experiment, condition, features, jobs.folds)
+            with about(f"{section}.layers"):
+                parts = self._layer_parts(experiment, condition.model)
+            check_limit("jobs", len(self.factory.jobs) + len(parts) * len(jobs.panels), section)
+            for layer, layers in parts.items():
+                scoring = score_settings(experiment, condition, layers, seed)
+                yield from for_each_panel("score", scoring, layer, [design])
+                if experiment.geometry_metrics() and condition.model in experiment.geometry.models:
+                    geometry = geometry_settings(experiment, condition, layers, seed)
+                    yield from for_each_panel("geometry", geometry, layer, [features])
+        if experiment.baselines:
+            scoring = score_settings(experiment, Condition(BASELINES), Layers(), seed)
+            yield from for_each_panel("score", scoring, UNSPLIT, [])
+        recordings = list(self.recordings[experiment.dataset].values())
+        if ceiling := ceiling_settings(experiment, len(recordings)):
+            splits = [panel.splits for panel in jobs.panels.values()]
+            inputs = {"folds": [jobs.folds], "recordings": recordings, "splits": splits}
+            yield self.factory.job("ceiling", {"experiment": slug(name)}, ceiling, inputs, section)
+
+    def _design(
+        self, experiment: NarrativeExperiment, condition: Condition, features: Job, folds: Job
+    ) -> Job:
+        settings = DesignSettings(
+            components=None if experiment.components == "none" else experiment.components,
+            layers=Layers(None if experiment.layers == "all" else experiment.layers),
+        )
+        wildcards = {"dataset": slug(experiment.dataset)} | _wildcards(condition)
+        inputs = {"features": [features], "folds": [folds]}
+        return self.factory.job("design", wildcards, settings, inputs, f"models.{condition.model}")
+
+
+def _wildcards(condition: Condition) -> dict[str, str]:
+    return {key: slug(str(value)) for key, value in vars(condition).items()}

@@ -1,65 +1,147 @@
-"""Words, TR and cleaned runs from a BIDS dataset and its fMRIPrep derivatives."""
+"""The format `bids`: words, TR and cleaned runs from a BIDS dataset and fMRIPrep's derivatives."""
 
 import json
+import os
+from pathlib import Path
 
 import numpy as np
+from pydantic import Field
 
-from brainalign.aliases import Settings
 from brainalign.arrays import Array
-from brainalign.data.dataset import Recording, Stimuli
-from brainalign.data.readers import responses
+from brainalign.data.readers.bids_tree import BidsTree
+from brainalign.data.readers.responses import ResponseFiles, ResponseOptions
 from brainalign.data.readers.sheets import read_text
+from brainalign.data.readers.stimulus_tables import text_columns, timed_words
 from brainalign.data.readers.tables import read_table
-from brainalign.data.recording import usable_targets
-from brainalign.data.stimuli import finish_stimuli, join_runs, text_columns, timed_words
+from brainalign.data.recording import Recording
+from brainalign.data.recording_checks import usable_targets
+from brainalign.data.stimuli import Narrative, Stimuli, StimulusSource, Story
+from brainalign.data.stimulus_checks import tidy
 from brainalign.errors import UserError
+from brainalign.study.dataset_keys import Anatomy, Folder, RepetitionTime, TextColumn
+from brainalign.study.datasets import Dataset
+from brainalign.study.file_patterns import locate
+from brainalign.study.section import Choices, DistinctList, FilePath, Name, Text
+from brainalign.study.sources import SourceFile
 
-_MOTION = [f"{kind}_{axis}" for kind in ("trans", "rot") for axis in "xyz"]
 _ONSET_TOLERANCE = 0.25
 
 
-def read_stimuli(settings: Settings) -> Stimuli:
-    stimuli = join_runs([_events(file, settings) for file in settings["files"]["events"]])
-    stimuli.tr = _repetition_time(settings, settings.get("tr"))
-    return stimuli
+class Bids(Anatomy, Dataset):
+    """A BIDS dataset that fMRIPrep has preprocessed."""
+
+    only_kind = "narrative"
+
+    folder: Folder
+    task: Choices[Name] = Field(description="One task, or several.")
+    derivatives: FilePath | None = Field(
+        default=None,
+        description="fMRIPrep's output, if it is not in `FOLDER/derivatives/fmriprep`.",
+    )
+    template: Text | None = Field(
+        default=None, description="What follows `space-` in the file names, if there are several."
+    )
+    nuisance: DistinctList[Text] = Field(
+        default=[f"{kind}_{axis}" for kind in ("trans", "rot") for axis in "xyz"],
+        description="The columns of fMRIPrep's confounds that are regressed out, or `[]`.",
+    )
+    text_column: TextColumn = None
+    tr: RepetitionTime = None
+
+    def stimulus_source(self, subject: str) -> "BidsEvents":
+        """Find one events file for each run that anyone has, listed in the study or not."""
+        tree = self._tree()
+        images = tree.first_image_of_each_run()
+        return BidsEvents(
+            events=tree.events(images),
+            sidecars=tree.sidecars(images),
+            text_column=self.text_column,
+            tr=self.tr,
+        )
+
+    def recording_source(self, subject: str) -> "BidsRuns":
+        """Find one subject's images, and the files that describe them."""
+        tree = self._tree()
+        images = tree.images_of(subject)
+        # fMRIPrep's headers say MNI for every template, so the file's name decides.
+        in_mni = "_space-MNI152" in next(iter(images.values())).name
+        return BidsRuns(
+            subject=subject,
+            responses=[SourceFile(path=str(path), run=run) for run, path in images.items()],
+            masks=locate("mask", self.mask, subject) or tree.brain_masks(images),
+            atlas=locate("atlas", self.atlas, subject),
+            atlas_labels=locate("atlas_labels", self.atlas_labels, subject),
+            options=ResponseOptions(space="mni" if in_mni else "native"),
+            events=tree.events(images),
+            sidecars=tree.sidecars(images),
+            nuisance_tables=tree.confound_tables(images) if self.nuisance else [],
+            nuisance=self.nuisance,
+            text_column=self.text_column,
+        )
+
+    def _tree(self) -> BidsTree:
+        derivatives = self.derivatives or os.path.join(self.folder, "derivatives/fmriprep")
+        return BidsTree(Path(self.folder), Path(derivatives), self.task, self.template)
 
 
-def read_recording(settings: Settings, stimuli: Stimuli) -> Recording:
-    _repetition_time(settings, stimuli.tr)
-    for file in settings["files"]["events"]:
-        _check_same_words(file, settings, stimuli)
-    tables = {file["run"]: file["path"] for file in settings["files"]["nuisance"]}
+class BidsEvents(StimulusSource):
+    """The events and the sidecars of each run."""
 
-    def clean(values: Array, file: Settings) -> Array:
-        return _without_nuisance(values, tables[file["run"]], settings.get("nuisance", _MOTION))
+    events: list[SourceFile]
+    sidecars: list[SourceFile]
+    text_column: str | None = None
+    tr: float | None = None
 
-    recording = responses.read_recording(settings, stimuli, clean if tables else None)
-    # fMRIPrep's headers say MNI for every template, so the file's name decides.
-    in_mni = "_space-MNI152" in settings["files"]["responses"][0]["path"]
-    recording.space = "mni" if in_mni else "native"
-    return recording
+    def read(self) -> Narrative:
+        """Read each run's words as a story."""
+        stories = [_story(file, self.text_column) for file in self.events]
+        return Narrative(stories, _repetition_time(self.sidecars, self.tr))
 
 
-def _events(file: Settings, settings: Settings) -> Stimuli:
-    table = read_table(file["path"], text_columns(settings))
+class BidsRuns(ResponseFiles):
+    """One subject's preprocessed runs."""
+
+    events: list[SourceFile]
+    sidecars: list[SourceFile]
+    nuisance_tables: list[SourceFile]
+    nuisance: list[str]
+    text_column: str | None = None
+
+    def read(self, stimuli: Stimuli) -> Recording:
+        """Check that the subject met the same words at the same times, and read the runs."""
+        assert isinstance(stimuli, Narrative)
+        _repetition_time(self.sidecars, stimuli.tr)
+        for file in self.events:
+            story = _story(file, self.text_column)
+            _check_same_words(story, stimuli.stories[stimuli.names.index(story.name)], file.path)
+        return super().read(stimuli)
+
+    def cleaned(self, values: Array, file: SourceFile) -> Array:
+        """Regress the nuisance columns out of one run."""
+        tables = [table.path for table in self.nuisance_tables if table.run == file.run]
+        return _without_nuisance(values, tables[0], self.nuisance) if tables else values
+
+
+def _story(events: SourceFile, text_column: str | None) -> Story:
+    table = read_table(events.path, text_columns(text_column))
     # In BIDS, n/a marks an event that is no word.
-    words = table.columns[str(table.first_of(text_columns(settings)))]
+    words = table.columns[str(table.first_of(text_columns(text_column)))]
     table = table.keep([word not in ("", "n/a") for word in words])
     if not table.lines:
-        raise UserError(f"{file['path']} holds no words.")
+        raise UserError(f"{events.path} holds no words.")
     table.columns.pop("run", None)
-    return timed_words(table, file["run"], settings)
+    return timed_words(table, str(events.run), text_column)[0]
 
 
-def _repetition_time(settings: Settings, known: float | None) -> float:
+def _repetition_time(sidecars: list[SourceFile], known: float | None) -> float:
     stated = {}
-    for file in settings["files"]["sidecars"]:
+    for file in sidecars:
         try:
-            sidecar = json.loads(read_text(file["path"]))
+            sidecar = json.loads(read_text(file.path))
             if "RepetitionTime" in sidecar:
-                stated[file["run"]] = (file["path"], float(sidecar["RepetitionTime"]))
+                stated[file.run] = (file.path, float(sidecar["RepetitionTime"]))
         except (ValueError, TypeError) as error:
-            raise UserError(f"{file['path']} cannot be read: {error}") from None
+            raise UserError(f"{file.path} cannot be read: {error}") from None
     for path, seconds in stated.values():
         known = known or seconds
         if not 0.05 <= seconds <= 30:
@@ -73,19 +155,15 @@ def _repetition_time(settings: Settings, known: float | None) -> float:
     return known
 
 
-def _check_same_words(file: Settings, settings: Settings, stimuli: Stimuli) -> None:
-    own = _events(file, settings)
-    own.tr = stimuli.tr
-    finish_stimuli(own, file["path"])
-    words = np.flatnonzero(np.array(stimuli.run) == stimuli.runs.index(file["run"]))
-    if own.text != [stimuli.text[word] for word in words]:
+def _check_same_words(heard: Story, expected: Story, path: str) -> None:
+    if tidy(heard.words) != expected.words:
         difference = "other words"
-    elif (shift := np.abs(np.array(stimuli.onset)[words] - own.onset).max()) > _ONSET_TOLERANCE:
+    elif (shift := np.abs(np.subtract(expected.onsets, heard.onsets)).max()) > _ONSET_TOLERANCE:
         difference = f"onsets that differ by up to {shift:.2f} s"
     else:
         return
     raise UserError(
-        f"{file['path']} has {difference}, compared with the first subject's {file['run']}. "
+        f"{path} has {difference}, compared with the first subject's {heard.name}. "
         "Everyone must meet the same words at the same times in runs of the same name."
     )
 

@@ -1,4 +1,4 @@
-"""The preprocessed Harry Potter release of Toneva and Wehbe (2019)."""
+"""The format `harry_potter`: the preprocessed release of Toneva and Wehbe (2019)."""
 
 import os
 import pickle
@@ -6,15 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from brainalign.aliases import Settings
 from brainalign.arrays import Array
-from brainalign.data.dataset import Recording, Stimuli
 from brainalign.data.readers.matlab import documented_layout
 from brainalign.data.readers.matrices import load_array
+from brainalign.data.recording import Recording, RecordingSource, Run
+from brainalign.data.space import Space
+from brainalign.data.stimuli import Narrative, Stimuli, StimulusSource, Story
 from brainalign.errors import UserError
+from brainalign.study.dataset_keys import Folder
+from brainalign.study.datasets import Dataset
+from brainalign.study.file_patterns import files_named
+from brainalign.study.sources import SourceFile
 
 _WHERE_TO_GET = "https://drive.google.com/drive/folders/1Q6zVCAJtKuLOh-zWpkS3lH8LBvHcEOE8"
-_TRIMMED_START, _TRIMMED_END = 20, 15
+# The volumes that the release lacks at the start and the end of each run.
+_TRIMMED = (20, 15)
 
 
 class _ArraysOnly(pickle.Unpickler):
@@ -30,7 +36,7 @@ class _ArraysOnly(pickle.Unpickler):
         raise pickle.UnpicklingError(f"it asks to run {module}.{name}")
 
 
-def read_pickled_array(path: str) -> Array:
+def _read_pickled_array(path: str) -> Array:
     with open(path, "rb") as file:
         try:
             short = np.lib.format.read_magic(file) == (1, 0)
@@ -44,69 +50,119 @@ def read_pickled_array(path: str) -> Array:
             ) from None
 
 
-def _path(settings: Settings, role: str) -> str:
-    path: str = settings["files"][role][0]["path"]
-    if not os.path.isfile(path):
+def _existing(file: SourceFile) -> str:
+    if not os.path.isfile(file.path):
         raise UserError(
-            f"There is no {os.path.basename(path)} under {os.path.dirname(path)}. Download the "
-            f"folders fMRI and voxel_neighborhoods from {_WHERE_TO_GET} and put them there, or "
-            "point the dataset's `folder` at them."
+            f"There is no {os.path.basename(file.path)} under {os.path.dirname(file.path)}. "
+            f"Download the folders fMRI and voxel_neighborhoods from {_WHERE_TO_GET} and put them "
+            "there, or point the dataset's `folder` at them."
         )
-    return path
+    return file.path
 
 
-def words_on_one_clock(words: list[str], onsets: Array, times: Array, runs: Array) -> Stimuli:
-    """Both releases time all words and volumes on one clock that goes on through the runs."""
+def words_on_one_clock(words: list[str], onsets: Array, times: Array, runs: Array) -> Narrative:
+    """Cut the chapter into its runs. Both releases time all words and volumes on one clock."""
     if len(words) != len(onsets) or len(times) != len(runs):
         raise ValueError(
             "the words and their onsets, or the volumes' times and runs, differ in number"
         )
     firsts = np.flatnonzero(np.diff(runs, prepend=np.nan))
-    run = np.maximum(np.searchsorted(times[firsts], onsets, side="right") - 1, 0)
-    return Stimuli(
-        "narrative",
-        words,
-        runs=[str(int(label)) for label in runs[firsts]],
-        run=run.tolist(),
-        onset=(onsets - times[firsts][run]).tolist(),
-        tr=float(np.median(np.diff(times))),
-    )
+    run_of_word = np.maximum(np.searchsorted(times[firsts], onsets, side="right") - 1, 0)
+    if (np.diff(run_of_word) < 0).any() or len(set(run_of_word)) < len(firsts):
+        raise ValueError("the words are out of order, or a run has none")
+    stories = []
+    for run, first in enumerate(firsts):
+        inside = np.flatnonzero(run_of_word == run)
+        from_start = (onsets[inside] - times[first]).tolist()
+        stories.append(Story(str(int(runs[first])), [words[word] for word in inside], from_start))
+    return Narrative(stories, float(np.median(np.diff(times))))
 
 
-def read_stimuli(settings: Settings) -> Stimuli:
-    onsets, times, runs = (
-        load_array(_path(settings, role)).astype(float).ravel()
-        for role in ("onsets", "times", "runs")
-    )
-    words = load_array(_path(settings, "words"), numeric=False).ravel().tolist()
-    with documented_layout(_path(settings, "words")):
-        return words_on_one_clock(
-            [w.decode() if isinstance(w, bytes) else w for w in words], onsets, times, runs
+class HarryPotter(Dataset):
+    """A folder of .npy files that the user has downloaded by hand."""
+
+    only_kind = "narrative"
+
+    folder: Folder
+
+    def stimulus_source(self, subject: str) -> "HarryPotterWords":
+        """Find the words, and the times of the words and of the volumes."""
+        return HarryPotterWords(
+            words=self._file("words_fmri.npy"),
+            onsets=self._file("time_words_fmri.npy"),
+            times=self._file("time_fmri.npy"),
+            runs=self._file("runs_fmri.npy"),
+        )
+
+    def recording_source(self, subject: str) -> "HarryPotterSubject":
+        """Find one subject's files."""
+        return HarryPotterSubject(
+            subject=subject,
+            responses=self._file(f"data_subject_{subject}.npy"),
+            neighbours=self._file(f"{subject}_ars_auto2.npy"),
+            regions=self._file("HP_subj_roi_inds.npy"),
+            runs=self._file("runs_fmri.npy"),
+        )
+
+    def _file(self, name: str) -> SourceFile:
+        """A missing file is left to the import, so that a dry run works without the data."""
+        return SourceFile(
+            path=[*files_named(self.folder, name), os.path.join(self.folder, name)][0]
         )
 
 
-def read_recording(settings: Settings, stimuli: Stimuli) -> Recording:
-    path = _path(settings, "responses")
-    values, labels = load_array(path), load_array(_path(settings, "runs")).ravel()
-    lengths = np.array([(labels == int(label)).sum() for label in stimuli.runs])
-    kept = lengths - _TRIMMED_START - _TRIMMED_END
-    if values.ndim != 2 or len(values) != kept.sum():
-        raise UserError(
-            f"{path} has the shape {values.shape}, but must be {kept.sum()} volumes × voxels."
+class HarryPotterWords(StimulusSource):
+    """The words of the chapter, and the clock."""
+
+    words: SourceFile
+    onsets: SourceFile
+    times: SourceFile
+    runs: SourceFile
+
+    def read(self) -> Narrative:
+        """Read each run's part of the chapter as a story."""
+        onsets, times, runs = (
+            load_array(_existing(file)).astype(float).ravel()
+            for file in (self.onsets, self.times, self.runs)
         )
-    recording = Recording(
-        values,
-        run=np.repeat(np.arange(len(kept)), kept),
-        volume=np.concatenate([_TRIMMED_START + np.arange(count) for count in kept]),
-        run_length=np.repeat(lengths, kept),
-        neighbours=np.array(load_array(_path(settings, "neighbours"))),
-    )
-    if os.path.isfile(masks := settings["files"]["regions"][0]["path"]):
-        with documented_layout(masks):
-            for name, mask in read_pickled_array(masks).item()[settings["subject"]].items():
-                if len(mask) != values.shape[1]:
-                    raise ValueError(f"a mask of {len(mask)} voxels for {values.shape[1]}")
-                recording.regions["all language regions" if name == "all" else name] = (
-                    np.flatnonzero(mask)
-                )
-    return recording
+        words = load_array(_existing(self.words), numeric=False).ravel().tolist()
+        with documented_layout(self.words.path):
+            text = [word.decode() if isinstance(word, bytes) else word for word in words]
+            return words_on_one_clock(text, onsets, times, runs)
+
+
+class HarryPotterSubject(RecordingSource):
+    """One subject's voxels, their searchlights and, if that file is there, their regions."""
+
+    responses: SourceFile
+    neighbours: SourceFile
+    regions: SourceFile
+    runs: SourceFile
+
+    def read(self, stimuli: Stimuli) -> Recording:
+        """Read the trimmed runs."""
+        assert isinstance(stimuli, Narrative)
+        values, labels = load_array(_existing(self.responses)), load_array(_existing(self.runs))
+        runs = [
+            Run(story, int((labels == int(name)).sum()), _TRIMMED)
+            for story, name in enumerate(stimuli.names)
+        ]
+        rows = sum(len(run.volumes) for run in runs)
+        if values.ndim != 2 or len(values) != rows:
+            raise UserError(
+                f"{self.responses.path} has the shape {values.shape}, but must be {rows} volumes × "
+                "voxels."
+            )
+        neighbours = np.array(load_array(_existing(self.neighbours)))
+        return Recording(values, Space(self._regions(values.shape[1])), runs, neighbours=neighbours)
+
+    def _regions(self, voxels: int) -> dict[str, Array]:
+        if not os.path.isfile(path := self.regions.path):
+            return {}
+        regions = {}
+        with documented_layout(path):
+            for name, mask in _read_pickled_array(path).item()[self.subject].items():
+                if len(mask) != voxels:
+                    raise ValueError(f"a mask of {len(mask)} voxels for {voxels}")
+                regions["all language regions" if name == "all" else name] = np.flatnonzero(mask)
+        return regions

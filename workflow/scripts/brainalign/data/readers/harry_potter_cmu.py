@@ -1,19 +1,96 @@
-"""The Harry Potter release of Wehbe et al. (2014): one subject_N.mat per person."""
+"""The format `harry_potter_cmu`: the release of Wehbe et al. (2014)."""
 
 import numpy as np
+from pydantic import Field
 from scipy.ndimage import gaussian_filter
 
-from brainalign.aliases import Settings
 from brainalign.arrays import Array
-from brainalign.data.dataset import Recording, Stimuli, place_on_grid, regions_from_labels
 from brainalign.data.readers.harry_potter import words_on_one_clock
-from brainalign.data.readers.matlab import documented_layout, integers, read_variables, text, texts
-from brainalign.data.recording import from_runs, usable_targets
+from brainalign.data.readers.matlab import (
+    Variables,
+    documented_layout,
+    integers,
+    read_variables,
+    text,
+    texts,
+)
+from brainalign.data.recording import Recording, RecordingSource
+from brainalign.data.recording_checks import from_runs, usable_targets
+from brainalign.data.space import Space, regions_from_labels
+from brainalign.data.stimuli import Narrative, Stimuli, StimulusSource
 from brainalign.detrending import detrend_and_scale
 from brainalign.errors import UserError
+from brainalign.study.dataset_keys import Release
+from brainalign.study.datasets import Dataset
+from brainalign.study.sources import Download, SourceFile
+
+_ADDRESS = "http://www.cs.cmu.edu/~fmri/plosone/files/"
 
 
-def _stimuli(variables: Settings) -> Stimuli:
+class HarryPotterCmu(Release, Dataset):
+    """One subject_N.mat for each person."""
+
+    only_kind = "narrative"
+    stimuli_in_each_subject = True
+
+    smoothing: float = Field(default=1.0, ge=0, description="The Gaussian's sigma, in voxels.")
+
+    def stimulus_source(self, subject: str) -> "CmuWords":
+        """Find the file of the subject who supplies the words."""
+        return CmuWords(release=self._file(subject))
+
+    def recording_source(self, subject: str) -> "CmuSubject":
+        """Find one subject's file."""
+        return CmuSubject(subject=subject, release=self._file(subject), smoothing=self.smoothing)
+
+    def _file(self, subject: str) -> SourceFile:
+        name = f"subject_{subject}.mat"
+        return self.release_file(Download(urls=[_ADDRESS + name], name=name), subject)
+
+
+class CmuWords(StimulusSource):
+    """The words in one subject's file."""
+
+    release: SourceFile
+
+    def read(self) -> Narrative:
+        """Read each run's part of the chapter as a story."""
+        with documented_layout(path := self.release.path):
+            return _narrative(read_variables(path, path, ("words", "time")))
+
+
+class CmuSubject(RecordingSource):
+    """One subject's voxels in MNI space."""
+
+    release: SourceFile
+    smoothing: float
+
+    def read(self, stimuli: Stimuli) -> Recording:
+        """Read the runs, and detrend, z-score and smooth each one."""
+        assert isinstance(stimuli, Narrative)
+        path = self.release.path
+        variables = read_variables(path, path, ("data", "words", "time", "meta"))
+        with documented_layout(path):
+            heard = _narrative(variables)
+            same_runs = np.array_equal(heard.story_of_word, stimuli.story_of_word)
+            if not (same_runs and np.allclose(heard.onset, stimuli.onset, atol=0.01)):
+                raise UserError(f"{path} times its words otherwise than the first subject's file.")
+            meta, values = variables["meta"][0, 0], variables["data"]
+            voxels = meta["colToCoord"].astype(np.int64) - 1
+            shape = np.array([integers(meta[f"dim{axis}"])[0] for axis in "xyz"])
+            if voxels.shape != (values.shape[1], 3) or voxels.min() < 0 or (voxels >= shape).any():
+                raise ValueError("colToCoord does not hold each voxel's place, counted from 1")
+            run_of_row = variables["time"][:, 1]
+            runs = {
+                name: _smoothed(values[run_of_row == int(name)], voxels, shape, self.smoothing)
+                for name in stimuli.names
+            }
+            recording = from_runs(runs, stimuli, dict.fromkeys(runs, path))
+            recording.space = _space(meta, voxels, shape)
+        return recording
+
+
+def _narrative(variables: Variables) -> Narrative:
     words, time = variables["words"].ravel(), variables["time"].astype(float)
     onsets = np.array([float(np.ravel(word["start"])[0]) for word in words])
     return words_on_one_clock(
@@ -21,44 +98,18 @@ def _stimuli(variables: Settings) -> Stimuli:
     )
 
 
-def read_stimuli(settings: Settings) -> Stimuli:
-    path = settings["files"]["release"][0]["path"]
-    with documented_layout(path):
-        return _stimuli(read_variables(path, path, ("words", "time")))
-
-
-def read_recording(settings: Settings, stimuli: Stimuli) -> Recording:
-    path = settings["files"]["release"][0]["path"]
-    variables = read_variables(path, path, ("data", "words", "time", "meta"))
-    with documented_layout(path):
-        own = _stimuli(variables)
-        if own.run != stimuli.run or not np.allclose(own.onset, stimuli.onset, atol=0.01):
-            raise UserError(f"{path} times its words otherwise than the first subject's file.")
-        meta, values = variables["meta"][0, 0], variables["data"]
-        voxels = meta["colToCoord"].astype(np.int64) - 1
-        shape = np.array([integers(meta[f"dim{axis}"])[0] for axis in "xyz"])
-        if voxels.shape != (values.shape[1], 3) or voxels.min() < 0 or (voxels >= shape).any():
-            raise ValueError("colToCoord does not hold each voxel's place, counted from 1")
-        runs = {
-            label: _smoothed(
-                values[variables["time"][:, 1] == int(label)],
-                voxels,
-                shape,
-                settings.get("smoothing", 1.0),
-            )
-            for label in stimuli.runs
-        }
-        recording = from_runs(runs, stimuli, dict.fromkeys(runs, path))
-        # The last name stands for unlabelled voxels.
-        names = dict(enumerate(texts(meta["ROInumToName"])[:-1], 1))
-        labels = integers(meta["colToROInum"])
-        recording.regions = regions_from_labels(np.where(labels <= len(names), labels, 0), names)
-        # MATLAB's matrix takes places counted from 1.
-        affine = meta["matrix"].astype(float)
-        affine[:3, 3] += affine[:3, :3].sum(axis=1)
-    place_on_grid(recording, voxels, affine, shape)
-    recording.space = "mni"
-    return recording
+def _space(meta: Array, voxels: Array, shape: Array) -> Space:
+    # MATLAB's matrix takes places counted from 1.
+    affine = meta["matrix"].astype(float)
+    affine[:3, 3] += affine[:3, :3].sum(axis=1)
+    space = Space.of_voxels(voxels, affine, shape, is_mni=True)
+    # The last name stands for unlabelled voxels.
+    names, labels = (
+        dict(enumerate(texts(meta["ROInumToName"])[:-1], 1)),
+        integers(meta["colToROInum"]),
+    )
+    space.regions = regions_from_labels(np.where(labels <= len(names), labels, 0), names)
+    return space
 
 
 def _smoothed(run: Array, voxels: Array, shape: Array, sigma: float) -> Array:

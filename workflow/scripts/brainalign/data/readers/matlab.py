@@ -9,9 +9,11 @@ import numpy as np
 from scipy.io import loadmat
 from scipy.io.matlab import MatReadError
 
-from brainalign.aliases import Settings
 from brainalign.arrays import Array
 from brainalign.errors import UserError
+
+# A file's variables by name.
+Variables = dict[str, Array]
 
 
 @contextmanager
@@ -26,7 +28,8 @@ def documented_layout(path: str) -> Iterator[None]:
         ) from None
 
 
-def read_variables(file: str | IO[bytes], path: str, names: Sequence[str]) -> Settings:
+def read_variables(file: str | IO[bytes], path: str, names: Sequence[str]) -> Variables:
+    """Read the named variables. `path` names the file in messages."""
     try:
         return loadmat(file, variable_names=names)
     except (MatReadError, ValueError, OSError, NotImplementedError, TypeError, zlib.error) as error:
@@ -34,14 +37,17 @@ def read_variables(file: str | IO[bytes], path: str, names: Sequence[str]) -> Se
 
 
 def text(element: Any) -> str:
+    """Return the text in a cell array's element, however deeply it is nested."""
     while isinstance(element, np.ndarray):
         element = element.flat[0] if element.size else ""
     return str(element)
 
 
 def texts(elements: Array) -> list[str]:
+    """Return the text in each element of a cell array."""
     return [text(element) for element in elements.ravel()]
 
 
 def integers(values: Array) -> Array:
+    """Flatten an array to whole numbers."""
     return np.asarray(values).ravel().astype(np.int64)

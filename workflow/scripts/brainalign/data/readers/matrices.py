@@ -14,6 +14,8 @@ from brainalign.limits import check_limit
 
 @dataclass
 class Matrix:
+    """Numbers as rows × columns, with the names of the columns and the ids of the rows, if any."""
+
     values: Array
     names: list[str] | None = None
     ids: list[str] | None = None
@@ -22,6 +24,7 @@ class Matrix:
 
 
 def load_array(path: str, numeric: bool = True) -> Array:
+    """Open an .npy file without reading it whole, and without running any pickled code."""
     try:
         array = np.load(path, mmap_mode="r", allow_pickle=False)
     except (ValueError, EOFError, OSError) as error:
@@ -35,6 +38,7 @@ def load_array(path: str, numeric: bool = True) -> Array:
 
 
 def read_matrix(path: str) -> Matrix:
+    """Read an .npy file, or a table of numbers with or without a header."""
     if path.lower().endswith(".npy"):
         array = load_array(path)
         return Matrix(array[:, None] if array.ndim == 1 else array)

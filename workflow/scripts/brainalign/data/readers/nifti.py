@@ -8,9 +8,11 @@ import numpy as np
 from nibabel.filebasedimages import ImageFileError
 
 from brainalign.arrays import Array
-from brainalign.data.dataset import Recording, place_on_grid, regions_from_labels
+from brainalign.data.readers import responses
+from brainalign.data.readers.matrices import Matrix
 from brainalign.data.readers.tables import read_table
-from brainalign.errors import UserError
+from brainalign.data.space import Space, regions_from_labels
+from brainalign.errors import UserError, listing
 from brainalign.limits import check_limit
 
 _MNI_CODE = 4
@@ -37,17 +39,20 @@ def _voxels(image: Any) -> Array:
         raise UserError(f"{image.get_filename()} is damaged: {error}") from None
 
 
-class Grid:
-    """The voxel grid of a subject's first image, which all their other images must share."""
+class ResponseReader(responses.ResponseReader):
+    """Reads one subject's images, which must all share the voxel grid of the first."""
 
-    def __init__(self, path: str, masks: list[str], tr: float) -> None:
-        self.path, self.image, self.tr = path, _open(path), tr
+    def __init__(self, source: responses.ResponseFiles, tr: float) -> None:
+        self.source, self.tr, self.path = source, tr, source.responses[0].path
+        self.image = _open(self.path)
         self.mask = np.ones(self.image.shape[:3], bool)
-        for mask in masks:
-            self.mask &= np.nan_to_num(self._volume(mask, "mask")) > 0
+        for file in source.masks:
+            self.mask &= np.nan_to_num(self._volume(file.path, "mask")) > 0
         if not self.mask.any():
-            raise UserError(f"The mask {', '.join(masks)} holds no voxel.")
-        check_limit("targets", int(self.mask.sum()), f"{path} (give a `mask`)")
+            raise UserError(
+                f"The mask {listing(file.path for file in source.masks)} holds no voxel."
+            )
+        check_limit("targets", int(self.mask.sum()), f"{self.path} (give a `mask`)")
 
     def _on_grid(self, path: str, role: str) -> Any:
         image = _open(path)
@@ -69,8 +74,8 @@ class Grid:
             raise UserError(f"The {role} {path} has {values.shape[3]} volumes, but must have one.")
         return values[..., 0]
 
-    def read(self, path: str) -> Array:
-        """Volumes × voxels in the mask. Non-finite values stay, to be counted later."""
+    def read(self, path: str) -> Matrix:
+        """Read volumes × voxels in the mask. Non-finite values stay, to be counted later."""
         image = self._on_grid(path, "image")
         if self.tr and image.ndim == 4:
             step, unit = float(image.header.get_zooms()[3]), image.header.get_xyzt_units()[1]
@@ -82,21 +87,24 @@ class Grid:
                     f"{path}: its header gives a TR of {seconds:g} s, but the dataset's is "
                     f"{self.tr:g} s. Correct whichever is wrong."
                 )
-        return _voxels(image)[self.mask].T
+        return Matrix(_voxels(image)[self.mask].T)
 
-    def describe(self, recording: Recording, atlas: str | None, labels: str | None) -> None:
-        place_on_grid(
-            recording, np.argwhere(self.mask), self.image.affine, np.array(self.mask.shape)
-        )
-        if self.image.header["sform_code"] == _MNI_CODE:
-            recording.space = "mni"
-        if atlas:
-            numbers = np.nan_to_num(self._volume(atlas, "atlas")[self.mask])
+    def space(self) -> Space:
+        """Place the mask's voxels on the grid, and in the regions of any atlas."""
+        is_mni = bool(self.image.header["sform_code"] == _MNI_CODE)
+        voxels, shape = np.argwhere(self.mask), np.array(self.mask.shape)
+        space = Space.of_voxels(voxels, self.image.affine, shape, is_mni)
+        for atlas in self.source.atlas[:1]:
+            numbers = np.nan_to_num(self._volume(atlas.path, "atlas")[self.mask])
             if not np.allclose(numbers, numbers.round(), atol=1e-3):
-                raise UserError(f"The atlas {atlas} holds fractions, but must hold whole labels.")
-            recording.regions = regions_from_labels(
-                numbers, _region_names(labels) if labels else {}
+                raise UserError(
+                    f"The atlas {atlas.path} holds fractions, but must hold whole labels."
+                )
+            labels = self.source.atlas_labels
+            space.regions = regions_from_labels(
+                numbers, _region_names(labels[0].path) if labels else {}
             )
+        return space
 
 
 def _region_names(path: str) -> dict[int, str]:

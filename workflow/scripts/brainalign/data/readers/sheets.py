@@ -30,6 +30,7 @@ class Sheet:
     fields: list[Row] | None = None
 
     def rows(self, separator: str, start: int = 0, stop: int | None = None) -> list[Row]:
+        """Split some of the lines into fields. Rows without any text are left out."""
         if self.fields is not None:
             return self.fields[start:stop]
         lines = self.lines[start:stop]
@@ -39,6 +40,7 @@ class Sheet:
 
 
 def read_text(path: str) -> str:
+    """Read a file of UTF-8 text."""
     try:
         return Path(path).read_text("utf-8-sig")
     except UnicodeDecodeError as error:
@@ -46,6 +48,7 @@ def read_text(path: str) -> str:
 
 
 def read_sheet(path: str, limit: str) -> Sheet:
+    """Read a text file or a workbook, if it is within the named limit."""
     check_limit(limit, Path(path).stat().st_size, path)
     if path.lower().endswith(".xlsx"):
         fields = _workbook_rows(path, limit)
@@ -125,6 +128,7 @@ def _program_quoted(lines: list[str], separator: str, well_formed: Callable[[str
 
 
 def is_number(field: str) -> bool:
+    """Whether a field holds a number, or one of the usual marks for a missing one."""
     try:
         float(field.replace(",", ".").replace("−", "-"))
     except ValueError:

@@ -14,6 +14,7 @@ _TITLE_LINES = 30
 
 
 def column_key(name: str) -> str:
+    """Return what all spellings of a column's name have in common."""
     return "_".join(name.casefold().replace("-", " ").split())
 
 
@@ -25,14 +26,18 @@ def label_key(label: str) -> str:
 
 @dataclass
 class Table:
+    """Columns of text by their keys. `lines` has each row's line in the file, for messages."""
+
     path: str
     lines: list[int]
     columns: dict[str, list[str]]
 
     def first_of(self, names: Sequence[str]) -> str | None:
+        """Return the key of the first of these columns that the table has."""
         return next((column_key(name) for name in names if column_key(name) in self.columns), None)
 
     def texts(self, name: str) -> list[str]:
+        """Return a column in which no field may be empty."""
         if column_key(name) not in self.columns:
             raise UserError(f"{self.path} has no column '{name}'. It has {listing(self.columns)}.")
         fields = self.columns[column_key(name)]
@@ -41,9 +46,11 @@ class Table:
         return fields
 
     def labels(self, name: str) -> list[str]:
+        """Return a column of labels, in which `01` and `1` are the same."""
         return [label_key(field) for field in self.texts(name)]
 
     def numbers(self, name: str, allow_missing: bool = False) -> Array:
+        """Return a column of numbers. With `allow_missing`, an empty field is NaN."""
         known = allow_missing and column_key(name) in self.columns
         fields = self.columns[column_key(name)] if known else self.texts(name)
         rows = [(line, [field]) for line, field in zip(self.lines, fields, strict=True)]
@@ -54,6 +61,7 @@ class Table:
         return values
 
     def numeric_columns(self) -> dict[str, list[float]]:
+        """Return every column that has a number in each row."""
         found = {}
         for name, fields in self.columns.items():
             if all(map(is_number, fields)):
@@ -64,6 +72,7 @@ class Table:
         return found
 
     def keep(self, wanted: Sequence[bool]) -> "Table":
+        """Return the table with only the wanted rows."""
         rows = np.flatnonzero(wanted)
         columns = {name: [fields[row] for row in rows] for name, fields in self.columns.items()}
         return Table(self.path, [self.lines[row] for row in rows], columns)

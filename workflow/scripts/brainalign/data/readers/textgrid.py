@@ -9,11 +9,12 @@ from pathlib import Path
 from praatio import textgrid
 from praatio.utilities.errors import PraatioException
 
-from brainalign.aliases import Settings
-from brainalign.data.dataset import Stimuli
 from brainalign.data.readers.sheets import read_text
+from brainalign.data.readers.stimulus_tables import StimulusOptions
+from brainalign.data.stimuli import Story
 from brainalign.errors import UserError, listing
 from brainalign.limits import check_limit
+from brainalign.store import Quality
 
 _SILENCES = ("sp", "sil", "spn", "<sil>", "<eps>", "{sl}", "{ns}", "{br}", "{lg}", "{ls}", "{cg}")
 _CLITIC = re.compile(r"n['’]t|['’](s|d|m|ll|re|ve|t)", re.IGNORECASE)
@@ -22,13 +23,18 @@ _LEAST_ALIGNED = 0.7
 
 @dataclass
 class Word:
+    """A spoken word, with its times in seconds."""
+
     text: str
     start: float
     end: float
 
 
-def read_textgrid(path: str, transcript: str | None, run: str, settings: Settings) -> Stimuli:
-    words, quality = _spoken_words(path, settings), {}
+def read_story(
+    path: str, transcript: str | None, name: str, options: StimulusOptions
+) -> tuple[Story, Quality]:
+    """Read the spoken words, and say how many of them the transcript had."""
+    words, quality = _spoken_words(path, options), Quality()
     if transcript:
         check_limit("bytes of stimulus text", Path(transcript).stat().st_size, transcript)
         words, share = restore_punctuation(words, read_text(transcript))
@@ -37,34 +43,29 @@ def read_textgrid(path: str, transcript: str | None, run: str, settings: Setting
                 f"Only {share:.0%} of the words in {path} were found in {transcript}, and at least "
                 f"{_LEAST_ALIGNED:.0%} must be. Is it the right transcript, and the right `tier`?"
             )
-        quality[f"share of words aligned with the transcript, run {run}"] = round(share, 4)
-    return Stimuli(
-        "narrative",
-        [word.text for word in words],
-        runs=[run],
-        run=[0] * len(words),
-        onset=[word.start for word in words],
-        columns={"duration": [word.end - word.start for word in words]},
-        quality=quality,
-    )
+        quality[f"share of words aligned with the transcript, run {name}"] = round(share, 4)
+    durations = {"duration": [word.end - word.start for word in words]}
+    return Story(name, [w.text for w in words], [w.start for w in words], durations), quality
 
 
-def _spoken_words(path: str, settings: Settings) -> list[Word]:
+def _spoken_words(path: str, options: StimulusOptions) -> list[Word]:
     check_limit("bytes of stimulus text", Path(path).stat().st_size, path)
     try:
         grid = textgrid.openTextgrid(path, includeEmptyIntervals=False, reportingMode="silence")
     except (PraatioException, ValueError, IndexError, KeyError) as error:
         raise UserError(f"{path} cannot be read as a TextGrid: {error}") from None
     tiers = [tier for tier in grid.tiers if isinstance(tier, textgrid.IntervalTier)]
-    if "tier" in settings:
-        tiers = [tier for tier in tiers if tier.name == settings["tier"]]
+    if options.tier:
+        tiers = [tier for tier in tiers if tier.name == options.tier]
     elif len(tiers) > 1:
         tiers = [tier for tier in tiers if "word" in tier.name.lower()]
     if len(tiers) != 1:
         raise UserError(
             f"{path}: set `tier` to the tier of words, one of {listing(grid.tierNames)}."
         )
-    silences = {label.casefold() for label in settings.get("silences", _SILENCES)}
+    silences = {
+        label.casefold() for label in (_SILENCES if options.silences is None else options.silences)
+    }
     words: list[Word] = []
     for start, end, label in tiers[0].entries:
         if words and _CLITIC.fullmatch(label := label.strip()):

@@ -1,5 +1,0 @@
-"""Type aliases."""
-
-from typing import Any
-
-Settings = dict[str, Any]

@@ -1,0 +1,96 @@
+"""The format `files`: a lab's own tables, arrays and images."""
+
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from brainalign.data.readers.responses import ResponseFiles, ResponseOptions
+from brainalign.data.readers.stimulus_tables import StimulusFiles, StimulusOptions
+from brainalign.study.dataset_keys import Anatomy, LocalCopy
+from brainalign.study.datasets import Dataset
+from brainalign.study.file_patterns import locate
+from brainalign.study.section import FilePath, Section
+from brainalign.study.sources import SourceFile
+
+_NARRATIVE_KEYS = {"tr", "transcript", "tier", "silences", "first_volume_at", "run_volumes"}
+
+
+class _StimulusPaths(Section):
+    stimuli: FilePath = Field(
+        description="A table or a TextGrid. The path may hold `{run}`, or be an address."
+    )
+    transcript: FilePath | None = Field(
+        default=None, description="The written text, from which a TextGrid's words get punctuation."
+    )
+
+
+class _ResponsePaths(Section):
+    responses: FilePath = Field(
+        description="A path with `{subject}`, and perhaps `{run}`, `{repeat}` or `{id}`; or an "
+        "address."
+    )
+    response_ids: FilePath | None = Field(
+        default=None,
+        description="A table whose `id` column names the stimulus of each row of the responses.",
+    )
+    coordinates: FilePath | None = Field(default=None, description="targets × 3, in mm.")
+    neighbours: FilePath | None = Field(
+        default=None,
+        description="targets × any: each searchlight's columns, counted from 0 and padded with -1.",
+    )
+
+
+class WithStimulusFiles(StimulusOptions, _StimulusPaths, Dataset):
+    """A dataset whose stimuli are tables or TextGrids."""
+
+    def stimulus_source(self, subject: str) -> StimulusFiles:
+        """Find the files that hold the stimuli."""
+        return StimulusFiles(
+            stimuli=self._locate("stimuli", self.stimuli),
+            transcripts=self._locate("transcript", self.transcript),
+            kind=self.kind,
+            options=self.part(StimulusOptions),
+        )
+
+    def _locate(self, key: str, pattern: str | None, subject: str = "") -> list[SourceFile]:
+        return locate(key, pattern, subject)
+
+    @model_validator(mode="after")
+    def _check_kind(self) -> Self:
+        if self.kind == "narrative" and self.tr is None:
+            raise ValueError("the key `tr` is missing.")
+        for key in (
+            sorted(self.model_fields_set & _NARRATIVE_KEYS) if self.kind == "sentences" else ()
+        ):
+            raise ValueError(f"the key `{key}` does not apply to kind sentences.")
+        return self
+
+
+class Files(LocalCopy, Anatomy, ResponseOptions, _ResponsePaths, WithStimulusFiles):
+    """A dataset of files that the study names one by one."""
+
+    def recording_source(self, subject: str) -> ResponseFiles:
+        """Find one subject's files."""
+        return ResponseFiles(
+            subject=subject,
+            responses=self._locate("responses", self.responses, subject),
+            response_ids=self._locate("response_ids", self.response_ids, subject),
+            coordinates=self._locate("coordinates", self.coordinates, subject),
+            neighbours=self._locate("neighbours", self.neighbours, subject),
+            masks=self._locate("mask", self.mask, subject),
+            atlas=self._locate("atlas", self.atlas, subject),
+            atlas_labels=self._locate("atlas_labels", self.atlas_labels, subject),
+            options=self.part(ResponseOptions),
+        )
+
+    def _locate(self, key: str, pattern: str | None, subject: str = "") -> list[SourceFile]:
+        return locate(key, pattern, subject, self.folder, self.checksums)
+
+    @model_validator(mode="after")
+    def _check_subjects_differ(self) -> Self:
+        if len(self.subjects) > 1 and "{subject}" not in self.responses:
+            raise ValueError(
+                "without {subject} in `responses`, all subjects would get the same file. Inside "
+                "{ } or [ ], put the path in quotes."
+            )
+        return self

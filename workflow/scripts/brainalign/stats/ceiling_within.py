@@ -1,0 +1,139 @@
+"""The noise ceiling within subjects, from the agreement of odd and even repeats."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from brainalign.arrays import Array
+from brainalign.data.recording import Recording
+from brainalign.data.space import ALL_TARGETS
+from brainalign.encoding.correlation import Observed
+from brainalign.encoding.scaling import Scaler
+from brainalign.encoding.splits import Splits
+from brainalign.encoding.target_selection import SelectedTargets, select_targets
+from brainalign.results.scores import MetricScores, SubjectScores, ceiling_scores
+from brainalign.stats.reliability_mixture import fit_mixture
+from brainalign.study.experiments import TargetChoice
+
+# Fisher's z is infinite at 1.
+_HIGHEST_R = 0.9999
+
+
+@dataclass
+class Agreement:
+    """The split-half correlations of some targets, over the test rows of some blocks."""
+
+    targets: Array
+    blocks: Array
+    rows: int
+    r: Array
+    # blocks × targets: each block's influence on r
+    influence: Array
+
+    def in_z(self, targets: Array) -> tuple[Array, Array]:
+        """The correlations and influences of those of the `targets` that it has, as Fisher's z."""
+        among = np.isin(self.targets, targets)
+        r = self.r[among].clip(-_HIGHEST_R, _HIGHEST_R).astype(float)
+        return np.arctanh(r), self.influence[:, among] / (1 - r**2)
+
+
+class SplitHalves:
+    """One subject's agreements: one over all folds, or one per fold if each selects its targets."""
+
+    def __init__(self, name: str, selected: SelectedTargets, splits: Splits) -> None:
+        assert selected.halves is not None
+        self.name, self.targets = name, selected.targets
+        self.folds = [split.fold for split in splits.by_fold]
+        self.regions = {ALL_TARGETS: np.arange(len(selected.targets))} | selected.regions
+        self.block_ids, block = np.unique(splits.block, return_inverse=True)
+        self.weights, self.parts = np.zeros(len(self.block_ids)), list[Agreement]()
+        for split in splits.by_fold:
+            blocks, targets = np.unique(block[split.test]), selected.in_fold(split)
+            scaler = Scaler(split, None, torch.device("cpu"))
+            odd, even = (scaler.targets(half[:, targets]) for half in selected.halves)
+            observed = Observed(odd, block[split.test])
+            r, _, without = observed.correlate(slice(None), even.test[None])
+            influence = observed.weights[:, None] * observed.influence(without[0])
+            self.weights[blocks] = observed.weights.numpy() / len(splits.by_fold)
+            self.parts.append(
+                Agreement(targets, blocks, len(split.test), r[0].numpy(), influence.numpy())
+            )
+        if selected.share == 1:
+            self.parts = [self._joined()]
+
+    def _joined(self) -> Agreement:
+        r = np.mean([part.r for part in self.parts], axis=0)
+        influence = np.zeros((len(self.weights), len(r)), np.float32)
+        for part in self.parts:
+            between = self.weights[part.blocks, None] * (part.r - r)
+            influence[part.blocks] = part.influence / len(self.parts) + between
+        rows = sum(part.rows for part in self.parts)
+        return Agreement(self.parts[0].targets, np.arange(len(influence)), rows, r, influence)
+
+
+def within_ceilings(
+    subjects: Iterable[tuple[Recording, Splits]], choice: TargetChoice
+) -> Iterator[SubjectScores]:
+    """Yield each subject's ceiling, on the folds and targets that the models are scored on."""
+    everyone = [
+        SplitHalves(
+            recording.subject, select_targets(recording, splits, choice, needs_repeats=True), splits
+        )
+        for recording, splits in subjects
+    ]
+    names = dict.fromkeys(name for subject in everyone for name in subject.regions)
+    found = {name: _region([s for s in everyone if name in s.regions], name) for name in names}
+    for subject in everyone:
+        blocks = np.stack([found[name][0][subject] for name in subject.regions])[None]
+        r = MetricScores(
+            blocks @ subject.weights,
+            blocks[:, 0],
+            region_blocks=blocks[:, 1:],
+            block_ids=subject.block_ids,
+            weights=subject.weights,
+            variance_factor=np.ones((1, 1)),
+            resolved=np.array([[found[name][1] for name in subject.regions]]),
+        )
+        regions = dict(list(subject.regions.items())[1:])
+        yield ceiling_scores(subject.name, subject.targets, regions, subject.folds, r)
+
+
+def _region(subjects: list[SplitHalves], name: str) -> tuple[dict[SplitHalves, Array], float]:
+    """One mixture serves all subjects, so that a weak ceiling can show in their pooled targets."""
+    blocks = {subject: np.full(len(subject.weights), np.nan) for subject in subjects}
+    parts = [
+        (subject, part, *part.in_z(subject.regions[name]))
+        for subject in subjects
+        for part in subject.parts
+    ]
+    parts = [(subject, part, z, influence) for subject, part, z, influence in parts if len(z)]
+    if not parts:
+        return blocks, 0
+    noise, independent = _noise((part.rows, influence) for _, part, _, influence in parts)
+    pooled = np.concatenate([z for _, _, z, _ in parts])
+    mixture = fit_mixture(pooled, noise, independent)
+    values, slopes = mixture.contributions(pooled, mixture.noise / np.sqrt(independent))
+    start = 0
+    for subject, part, z, influence in parts:
+        among, weights = slice(start, start := start + len(z)), subject.weights[part.blocks]
+        change = influence @ slopes[among] / len(z)
+        blocks[subject][part.blocks] = values[among].mean() + change * weights.sum() / weights
+    for subject, by_block in blocks.items():
+        # A fold that selected none of the region's targets takes the other folds' mean.
+        if (known := np.isfinite(by_block)).any():
+            by_block[~known] = np.average(by_block[known], weights=subject.weights[known])
+    return blocks, mixture.resolved(pooled)
+
+
+def _noise(parts: Iterable[tuple[int, Array]]) -> tuple[float, float]:
+    """The deviation of one target's z, and how many independent targets all of them are worth."""
+    variances, independent = [], 0.0
+    for rows, influence in parts:
+        blocks, targets = influence.shape
+        single = np.square(influence).sum(axis=0).mean()
+        joint = np.square(influence.mean(axis=1)).sum()
+        independent += min(single / joint, targets) if joint > 0 else 1
+        variances.append(max(single * blocks / max(blocks - 1, 1), 1 / rows))
+    return float(np.sqrt(np.mean(variances))), independent

@@ -1,0 +1,56 @@
+"""The tables of effects: the leaderboard, the contrasts, the claims and the regression."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from brainalign import store
+from brainalign.results.experiment import ExperimentScores
+from brainalign.results.tsv import TableRow, write_table
+from brainalign.stats import claims, contrasts, leaderboard, regression
+from brainalign.stats.bootstrap import Bootstrap
+from brainalign.stats.terms import Terms
+from brainalign.study.step_settings import StatisticsSettings
+
+_COLUMNS = {
+    "leaderboard": leaderboard.COLUMNS,
+    "contrasts": contrasts.COLUMNS,
+    "claims": claims.COLUMNS,
+    "regression": regression.COLUMNS,
+}
+
+
+@dataclass
+class Effects:
+    """One experiment's rows of the tables of the same names."""
+
+    leaderboard: list[TableRow] = field(default_factory=list)
+    contrasts: list[TableRow] = field(default_factory=list)
+    claims: list[TableRow] = field(default_factory=list)
+    regression: list[TableRow] = field(default_factory=list)
+
+
+def estimate_effects(results: ExperimentScores, settings: StatisticsSettings) -> Effects:
+    """Estimate and test all effects of one experiment."""
+    terms, bootstrap = Terms(results), Bootstrap.of(settings.statistics, settings.seed)
+    effects = Effects(
+        leaderboard.leaderboard(terms, bootstrap),
+        contrasts.contrasts(terms, bootstrap),
+        claims.judge_claims(terms, settings.claims, bootstrap, settings.statistics.margin),
+        regression.regression(results, bootstrap),
+    )
+    for row in (row for rows in vars(effects).values() for row in rows):
+        row["simulated"] = results.simulated
+    return effects
+
+
+def write_effects(by_experiment: dict[str, Effects], root: Path, output: store.Output) -> None:
+    """Write the four tables under `root`, and a record of them at full precision."""
+    for name, columns in _COLUMNS.items():
+        rows = [row for effects in by_experiment.values() for row in getattr(effects, name)]
+        write_table(root / f"tables/{name}.tsv", (*columns, "simulated"), rows)
+    store.write_record(output, {"effects": by_experiment})
+
+
+def read_effects(record: Path) -> dict[str, Effects]:
+    """Read each experiment's effects from the record."""
+    return {name: Effects(**rows) for name, rows in store.read_record(record)["effects"].items()}

@@ -1,0 +1,82 @@
+"""The entries of a study's `models`."""
+
+import os
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from brainalign.errors import UserError
+from brainalign.layout import BASELINES
+from brainalign.study.section import Count, FilePath, Section, Text
+
+BASELINE_MODELS = ("baseline_confounds", "baseline_autocorrelation")
+
+
+class Checkpoint(Section):
+    """Which weights a text model has. Its features depend on all of these keys."""
+
+    source: FilePath = Field(description="A hub id, or a folder with a model and its tokenizer.")
+    untrained: bool = Field(
+        default=False, description="Use the same architecture with seeded random weights."
+    )
+    trust_remote_code: bool = Field(
+        default=False, description="Allow the model's own Python code to run."
+    )
+
+
+class TextModel(Checkpoint):
+    """A language model that transformers can load."""
+
+    revision: Text | None = Field(
+        default=None,
+        description="A hub commit, tag or branch. Otherwise the newest one is fetched, and kept.",
+    )
+    depth: Count | None = Field(
+        default=None,
+        description="The number of layers, so that a dry run can do without the model's files.",
+    )
+    width: Count | None = Field(
+        default=None, description="The size of a layer, for the estimates that `grid` prints."
+    )
+
+    @property
+    def is_local(self) -> bool:
+        """Whether the model lies in a folder, and so needs no download."""
+        return os.path.isdir(self.source)
+
+    @model_validator(mode="after")
+    def _check_source(self) -> Self:
+        source = self.source
+        if self.is_local:
+            if not os.path.isfile(os.path.join(source, "config.json")):
+                raise ValueError(f"the folder {source} holds no config.json.")
+            if self.revision:
+                raise ValueError(f"`revision` does not apply to the local folder {source}.")
+        elif source.startswith((".", "/")) or source.count("/") > 1 or os.path.exists(source):
+            raise ValueError(f"{source} is neither a model's folder nor a hub id.")
+        return self
+
+
+class FeatureArray(Section):
+    """Features that the user has computed."""
+
+    features: FilePath = Field(
+        description="Your own array of items × dimensions, or of "
+        "layers × items × dimensions, in the order of the stimuli. Position, punctuation and "
+        "context do not apply to it."
+    )
+
+
+Model = TextModel | FeatureArray
+
+
+def parse_model(name: str, raw: object) -> Model:
+    """Convert one entry of `models`. Text alone stands for a `source`."""
+    where, entry = f"models.{name}", raw if isinstance(raw, dict) else {"source": raw}
+    if name in (BASELINES, *BASELINE_MODELS):
+        raise UserError(f"{where}: this name is kept for the baselines. Choose another.")
+    if "features" not in entry:
+        return TextModel.parse(entry, where)
+    for key in sorted(set(entry) & set(TextModel.key_names())):
+        raise UserError(f"{where}.{key}: this key does not apply to `features`.")
+    return FeatureArray.parse(entry, where)

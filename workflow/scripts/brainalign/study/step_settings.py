@@ -1,0 +1,313 @@
+"""What each step is told. Every field is one of the `params` of the step's rule.
+
+A step's key covers all of its settings, and a setting that is not here cannot rerun it.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from brainalign.digests import derive_seed
+from brainalign.study.claims import Claim, Statistics
+from brainalign.study.datasets import DatasetLabels, Planted
+from brainalign.study.experiments import (
+    Confounding,
+    Experiment,
+    Extraction,
+    Folding,
+    GeometryOptions,
+    Position,
+    ResponsePcaOptions,
+    RidgeOptions,
+    SearchlightOptions,
+    Splitting,
+    TargetChoice,
+)
+from brainalign.study.metrics import scorer_module
+from brainalign.study.models import Checkpoint, TextModel
+from brainalign.study.punctuation import ORIGINAL, Scenario
+from brainalign.study.section import Section
+from brainalign.study.sources import AnySource, Download
+from brainalign.study.study import Study
+
+
+@dataclass(frozen=True, order=True)
+class Condition:
+    """One way in which a model meets the stimuli."""
+
+    model: str
+    position: Position = "intact"
+    punctuation: str = ORIGINAL
+    # Counts the draws of untrained weights or of shuffles.
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class Layers:
+    """The layers that a job covers."""
+
+    # None stands for all that the model turns out to have.
+    wanted: list[int] | None = None
+    # Where the depth decided which jobs there are, the features must confirm it.
+    assumed_depth: int | None = None
+
+
+class StepSettings(Section):
+    """The settings of one job."""
+
+    def modules(self) -> list[str]:
+        """List the modules that the job takes from a table, beside those that it imports."""
+        return []
+
+
+class DataDownloadSettings(StepSettings):
+    """For `download_data`."""
+
+    download: Download
+
+
+class ModelDownloadSettings(StepSettings):
+    """For `download_model`."""
+
+    source: str
+    revision: str | None
+    trust_remote_code: bool
+    weights: bool
+
+
+class ImportSettings(StepSettings):
+    """For `import_stimuli` and `import_subject`."""
+
+    source: AnySource
+
+    def modules(self) -> list[str]:
+        """List the readers that the import runs."""
+        return self.source.modules()
+
+
+class FeatureImportSettings(StepSettings):
+    """For `import_features`."""
+
+    path: str
+
+
+class SimulationSettings(StepSettings):
+    """For `simulate_subject`."""
+
+    planted: Planted
+    subject: str
+    seed: int
+
+
+class FoldSettings(StepSettings):
+    """For `plan_folds`."""
+
+    folding: Folding
+    seed: int
+
+
+class SplitSettings(StepSettings):
+    """For `split_rows`."""
+
+    splitting: Splitting
+    seed: int
+
+
+class ExperimentCheck(Section):
+    """One experiment's settings and files, as `check_data` needs them."""
+
+    settings: Experiment
+    stimuli: str
+    folds: str
+    recordings: list[str]
+    splits: list[str]
+
+
+class CheckSettings(StepSettings):
+    """For `check_data`."""
+
+    experiments: dict[str, ExperimentCheck]
+
+
+class ExtractSettings(StepSettings):
+    """For `extract`."""
+
+    checkpoint: Checkpoint
+    extraction: Extraction
+    position: Position = "intact"
+    punctuation: str = ORIGINAL
+    scenario: Scenario = Scenario()
+    weight_seed: int | None = None
+    shuffle_seed: int | None = None
+
+
+class DesignSettings(StepSettings):
+    """For `design`."""
+
+    components: int | None
+    layers: Layers
+
+
+class ScoreSettings(StepSettings):
+    """For `score`. The options of a metric are None unless that metric is asked for."""
+
+    condition: Condition
+    layers: Layers
+    metrics: list[str]
+    ridge: RidgeOptions
+    targets: TargetChoice
+    confounding: Confounding
+    response_pca: ResponsePcaOptions | None
+    searchlight: SearchlightOptions | None
+    seed: int
+
+    def modules(self) -> list[str]:
+        """List the scorers of the metrics."""
+        return sorted(set(map(scorer_module, self.metrics)))
+
+
+class GeometrySettings(StepSettings):
+    """For `geometry`."""
+
+    condition: Condition
+    layers: Layers
+    metrics: list[str]
+    targets: TargetChoice
+    geometry: GeometryOptions
+    seed: int
+
+
+class CeilingSettings(StepSettings):
+    """For `ceiling`."""
+
+    method: Literal["between", "within"]
+    ridge: RidgeOptions
+    targets: TargetChoice
+
+    def modules(self) -> list[str]:
+        """List the scorer of r, by which subjects predict each other."""
+        return [scorer_module("r")]
+
+
+@dataclass(frozen=True)
+class ResultFile:
+    """One stored result that the tables are gathered from."""
+
+    step: str
+    path: str
+    key: str
+    wildcards: dict[str, str]
+
+
+class DatasetFiles(DatasetLabels):
+    """A dataset's imported files."""
+
+    stimuli: ResultFile
+    recordings: dict[str, ResultFile]
+
+
+class ExperimentFiles(Section):
+    """An experiment's settings, its folds, and its score, geometry and ceiling files."""
+
+    settings: Experiment
+    folds: ResultFile
+    results: list[ResultFile]
+
+
+class _SummarySettings(StepSettings):
+    seed: int
+
+    def modules(self) -> list[str]:
+        """Name the selections' code and the table of metrics, which shape the summaries."""
+        return ["brainalign.study.claims", "brainalign.study.metrics"]
+
+
+class TableSettings(_SummarySettings):
+    """For `gather_tables`."""
+
+    datasets: dict[str, DatasetFiles]
+    experiments: dict[str, ExperimentFiles]
+    level: float
+    # Every stored result upstream, which `brainalign clean` spares while these tables are on show.
+    made_from: list[str]
+    # The SHA-256 of each of the user's files.
+    checksums: dict[str, str]
+
+
+class StatisticsSettings(_SummarySettings):
+    """For `compute_statistics`."""
+
+    statistics: Statistics
+    claims: dict[str, Claim]
+
+
+class FigureSettings(_SummarySettings):
+    """For `draw_figures`."""
+
+    statistics: Statistics
+
+
+class ReportSettings(_SummarySettings):
+    """For `write_report`."""
+
+    statistics: Statistics
+    title: str
+
+
+def extract_settings(
+    study: Study, dataset: str, extraction: Extraction, condition: Condition
+) -> ExtractSettings:
+    """Collect what the features of a text model in one condition depend on."""
+    model, scenario = study.models[condition.model], study.punctuation[condition.punctuation]
+    assert isinstance(model, TextModel)
+    shuffled = condition.position == "shuffled"
+    return ExtractSettings(
+        checkpoint=model.part(Checkpoint),
+        # Without any PAD, masking changes nothing, and so must not change the key.
+        extraction=extraction if scenario.pad else extraction.model_copy(update={"mask_pad": True}),
+        position=condition.position,
+        punctuation=condition.punctuation,
+        scenario=scenario,
+        weight_seed=derive_seed(study.seed, "weights", condition.seed) if model.untrained else None,
+        shuffle_seed=study.dataset_seed(dataset, "shuffle", condition.seed) if shuffled else None,
+    )
+
+
+def score_settings(
+    experiment: Experiment, condition: Condition, layers: Layers, seed: int
+) -> ScoreSettings:
+    """Collect what the scores of some layers in one condition depend on."""
+    return ScoreSettings(
+        condition=condition,
+        layers=layers,
+        metrics=experiment.fitted_metrics(),
+        ridge=experiment.part(RidgeOptions),
+        targets=experiment.part(TargetChoice),
+        confounding=experiment.part(Confounding),
+        response_pca=experiment.response_pca if experiment.uses_options("response_pca") else None,
+        searchlight=experiment.searchlight if experiment.uses_options("searchlight") else None,
+        seed=seed,
+    )
+
+
+def geometry_settings(
+    experiment: Experiment, condition: Condition, layers: Layers, seed: int
+) -> GeometrySettings:
+    """Collect what the geometry of some layers in one condition depends on."""
+    return GeometrySettings(
+        condition=condition,
+        layers=layers,
+        metrics=experiment.geometry_metrics(),
+        targets=experiment.part(TargetChoice),
+        geometry=experiment.geometry.part(GeometryOptions),
+        seed=seed,
+    )
+
+
+def ceiling_settings(experiment: Experiment, subjects: int) -> CeilingSettings | None:
+    """Collect what the ceiling depends on, or return None if none is to be estimated."""
+    method = experiment.ceiling
+    if isinstance(method, float) or method == "none" or (method == "between" and subjects == 1):
+        return None
+    return CeilingSettings(
+        method=method, ridge=experiment.part(RidgeOptions), targets=experiment.part(TargetChoice)
+    )

@@ -1,0 +1,37 @@
+"""Draw every figure that each experiment has the results for, and write its brain maps."""
+
+from pathlib import Path
+
+from brainalign.figures.catalogue import figures_of
+from brainalign.figures.figure_files import FigureFile
+from brainalign.figures.style import Style, save
+from brainalign.layout import slug
+from brainalign.results.gathered import load_gathered
+from brainalign.results.maps import write_maps
+from brainalign.stats.bootstrap import Bootstrap
+from brainalign.stats.effect_tables import read_effects
+from brainalign.store import Output, atomic, write_record
+from brainalign.study.step_settings import FigureSettings
+
+
+def main(
+    gathered: Path, effects: Path, root: Path, settings: FigureSettings, output: Output
+) -> None:
+    (study, experiments), tables = load_gathered(gathered), read_effects(effects)
+    style, bootstrap, drawn = (
+        Style(experiments),
+        Bootstrap.of(settings.statistics, settings.seed),
+        [],
+    )
+    with atomic(root / "figures") as figures, atomic(root / "maps") as maps:
+        figures.mkdir()
+        maps.mkdir()
+        for results in (results for results in experiments if results.cell_rows):
+            folder, leaders = slug(results.name), tables[results.name].leaderboard
+            group_maps = write_maps(results, study.files[results.name], leaders, maps / folder)
+            for name, figure, caption in figures_of(results, leaders, group_maps, style, bootstrap):
+                save(figure, figures / folder / name, results)
+                drawn.append(
+                    FigureFile(results.name, f"{root}/figures/{folder}/{name}.png", caption)
+                )
+    write_record(output, {"figures": drawn})

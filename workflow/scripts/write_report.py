@@ -1,0 +1,25 @@
+"""Write the HTML report."""
+
+from pathlib import Path
+
+from brainalign.figures.figure_files import read_figure_files
+from brainalign.report.page import render
+from brainalign.results.gathered import load_gathered
+from brainalign.stats.effect_tables import read_effects
+from brainalign.store import Output, atomic, write_record
+from brainalign.study.step_settings import ReportSettings
+
+
+def main(
+    gathered: Path,
+    effects: Path,
+    figures: Path,
+    root: Path,
+    settings: ReportSettings,
+    output: Output,
+) -> None:
+    study, experiments = load_gathered(gathered)
+    page = render(study, experiments, read_effects(effects), read_figure_files(figures), settings)
+    with atomic(root / "report.html") as scratch:
+        scratch.write_text(page, encoding="utf-8")
+    write_record(output, {})
