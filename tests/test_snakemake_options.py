@@ -44,10 +44,17 @@ def test_touch_leaves_the_tables_in_place_and_hides_no_change(finished):
 
 
 def test_a_changed_setting_is_listed_and_is_run_with_no_hooks_and_no_triggers(finished):
-    assert "results/" not in snakemake(finished, "tables", "--list-changes", "params")
+    def listed(kind):
+        lines = snakemake(finished, "tables", "--list-changes", kind).splitlines()
+        return {line for line in lines if line.startswith("results/")}
+
+    assert listed("input") == listed("code") == set()
+    # For `params`, Snakemake 9.27 lists one output of every finished job of any workflow.
+    always = listed("params")
     finished["statistics"] = {"margin": 0.125}
-    changed = snakemake(finished, "tables", "--list-changes", "params")
-    assert "results/tables/claims.tsv" in changed and "scores" not in changed
+    added = listed("params") - always
+    assert "results/tables/claims.tsv" in added
+    assert not any("scores" in path for path in added)
     snakemake(finished, "tables", "--no-hooks", "--rerun-triggers", "mtime")
     assert set(table("claims")["margin"].dropna()) == {0.125}
     (aside,) = Path("results/outdated").iterdir()
