@@ -1,5 +1,6 @@
 # The study is checked and planned once, here. The rules then ask `jobs.RULE` for the inputs and
-# the settings of each job. docs/architecture.md explains the keys in the paths.
+# the settings of each job: it is a `StepJobs` from study/rule_functions.py. The paths in `OUTPUTS`
+# are in layout.py, and docs/architecture.md explains the keys in them.
 from brainalign.layout import COMPLETE, OUTPUTS, PARTIAL, SUMMARIES, log_pattern
 from brainalign.store import as_json
 from brainalign.study.data_check import DataCheck

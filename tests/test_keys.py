@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,7 @@ from brainalign.errors import UserError
 from brainalign.features import hub
 from brainalign.layout import PARTIAL, SCRIPTS
 from brainalign.study import code_digests, file_digests
+from brainalign.study.metrics import METRICS
 from in_process import LocalRun
 from support import releases
 from support.studies import means, run, sentences, study_of, table
@@ -62,6 +64,14 @@ def test_spelling_a_study_otherwise_changes_no_key(study):
     study["experiments"]["e"]["alphas"] = [f"1e{power}" for power in range(7, -3, -1)]
     study["datasets"]["d"] |= {"subjects": ["b", "a"], "credit": "Simulated."}
     assert paths(study | {"device": "cpu", "batch_tokens": 64}) == before
+
+
+def test_a_metrics_line_of_the_table_is_in_the_key_of_its_scores(study, monkeypatch):
+    before = paths(study)
+    monkeypatch.setitem(METRICS, "accuracy", replace(METRICS["accuracy"], raw="r"))
+    assert paths(study) == before
+    monkeypatch.setitem(METRICS, "r_partial", replace(METRICS["r_partial"], raw=""))
+    assert steps_changed(before, study) == {"score"}
 
 
 ALL_AFTER_IMPORT = {"import_subject", "split_rows", "score", "ceiling"}

@@ -2,7 +2,7 @@
 
 It reads the job's provenance, the script's name and its `--options` from standard input, each
 ended by a null byte. The options are the parameters of the script's `main`, with one option for
-each field of `settings`.
+each field of `settings`. `--log` and `--downloads` are also read here, whatever `main` takes.
 """
 
 import errno

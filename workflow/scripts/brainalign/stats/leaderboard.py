@@ -51,9 +51,9 @@ def leaderboard(terms: Terms, bootstrap: Bootstrap) -> list[TableRow]:
                 choice_column(metric, axis): value
                 for axis, value in zip(_CHOICE, choice, strict=True)
             }
-            found, lowest = bootstrap(scores), 2 * METRICS[metric].chance - 1
+            found, (lowest, highest) = bootstrap(scores), METRICS[metric].bounds
             # No score can lie outside its range, however few the subjects.
-            found = replace(found, low=max(found.low, lowest), high=min(found.high, 1.0))
+            found = replace(found, low=max(found.low, lowest), high=min(found.high, highest))
             row |= _columns(metric, found)
             if metric == "r":
                 row |= share_of_ceiling(results, scores, bootstrap)

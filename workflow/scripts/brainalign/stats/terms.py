@@ -53,7 +53,9 @@ class Terms:
 
     def difference(self, plus: list[Selection], minus: list[Selection]) -> BlockScores:
         """Return the sum of the `plus` terms less that of the `minus` terms."""
-        scales = dict.fromkeys(METRICS[selection.metric].scale for selection in [*plus, *minus])
+        scales = dict.fromkeys(
+            METRICS[part.metric].scale or part.metric for part in [*plus, *minus]
+        )
         if len(scales) > 1:
             raise NotTestableError(f"{' and '.join(scales)} are on different scales")
         plus, minus = (self._paired(side, [*plus, *minus]) for side in (plus, minus))

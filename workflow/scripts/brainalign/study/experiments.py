@@ -87,7 +87,8 @@ _FOLD_BY = (
 
 class _Extraction(Section):
     units: UnorderedChoices[Unit] = Field(
-        default=["layer"], description="What is scored beside each `layer`: `head`, `attention`."
+        default=["layer"],
+        description="What is scored: `layer`, to which `head` and `attention` may be added.",
     )
     mask_pad: bool = Field(default=True, description="If false, PAD is attended to and pooled.")
     protein_input: Literal["letters", "raw"] = Field(

@@ -22,6 +22,13 @@ def files_named(folder: str, name: str) -> list[str]:
     return sorted(glob.glob(f"{glob.escape(folder)}/**/{glob.escape(name)}", recursive=True))
 
 
+def files_in(path: str) -> list[str]:
+    """List a file, or all files at any depth below a folder."""
+    if os.path.isdir(path):
+        return [str(file) for file in sorted(Path(path).rglob("*")) if file.is_file()]
+    return [path] if os.path.isfile(path) else []
+
+
 def only_file_named(folder: str, name: str) -> SourceFile:
     """Find the one file of that name below the folder."""
     if len(found := files_named(folder, name)) != 1:

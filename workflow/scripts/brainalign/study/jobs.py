@@ -101,7 +101,9 @@ class JobFactory:
         code = self._code(step, tuple(settings.modules()))
         digests = {path: self._file_digest(path) for path in sorted(set(files))}
         keys = sorted(job.provenance.key for job in upstream)
-        key = digest([step, wildcards, as_json(settings), code, digests, keys])
+        key = digest(
+            [step, wildcards, as_json([settings, settings.table_entries()]), code, digests, keys]
+        )
         if key not in self.jobs:
             job = self.jobs[key] = Job(
                 step,

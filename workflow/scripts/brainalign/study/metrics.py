@@ -1,5 +1,6 @@
 """The table of metrics. All other code asks it what a metric is and where it shows."""
 
+import math
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
@@ -28,6 +29,8 @@ class Metric:
     geometry: str = ""
     # The score of features that predict nothing.
     chance: float = 0.0
+    # Only metrics with the same scale can be subtracted from each other. By default it is its own.
+    scale: str = ""
 
     @property
     def requested_as(self) -> str:
@@ -35,9 +38,9 @@ class Metric:
         return self.geometry or self.name
 
     @property
-    def scale(self) -> str:
-        """Only metrics on one scale can be subtracted from each other."""
-        return self.name.split("_")[0]
+    def bounds(self) -> tuple[float, float]:
+        """The lowest and the highest possible value, as far as they are known."""
+        return {"r": (-1.0, 1.0), "accuracy": (0.0, 1.0)}.get(self.scale, (-math.inf, math.inf))
 
 
 _R, _PCA, _ACCURACY = "pearson.Pearson", "response_pca.ResponsePca", "accuracy.Accuracy"
@@ -45,18 +48,19 @@ _TESTED: tuple[Use, ...] = ("contrasts", "claims")
 
 # fmt: off
 _TABLE = [
-    Metric("r", "Pearson r", _R, ("leaderboard", "heads", *_TESTED)),
-    Metric("r_partial", "r, confounds removed", _R, ("leaderboard", "heads", "contrasts"), "r"),
+    Metric("r", "Pearson r", _R, ("leaderboard", "heads", *_TESTED), scale="r"),
+    Metric("r_partial", "r, confounds removed", _R, ("leaderboard", "heads", "contrasts"), "r",
+           scale="r"),
     Metric("brain_score", "r as a share of the ceiling"),
     Metric("fisher_log10_p", "log10 of Fisher's combined p", "fisher.FisherP"),
-    Metric("r_pca", "r after PCA", _PCA, _TESTED, options="response_pca"),
+    Metric("r_pca", "r after PCA", _PCA, _TESTED, options="response_pca", scale="r"),
     Metric("r_pca_partial", "r after PCA, confounds removed", _PCA, ("contrasts",), "r_pca",
-           options="response_pca"),
+           options="response_pca", scale="r"),
     Metric("r_components", "r of the principal components", _PCA, options="response_pca"),
     Metric("accuracy", "searchlight accuracy", _ACCURACY, ("leaderboard", *_TESTED),
-           options="searchlight", chance=0.5),
+           options="searchlight", chance=0.5, scale="accuracy"),
     Metric("accuracy_partial", "accuracy, confounds removed", _ACCURACY, ("contrasts",), "accuracy",
-           options="searchlight", chance=0.5),
+           options="searchlight", chance=0.5, scale="accuracy"),
     Metric("cka", "unbiased CKA", geometry="cka"),
     Metric("cka_null", "mean of CKA's null", geometry="cka"),
     Metric("cka_null_95", "95th percentile of the null", geometry="cka"),

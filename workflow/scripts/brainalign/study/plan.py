@@ -16,6 +16,7 @@ from brainalign.study.experiments import (
     NarrativeExtraction,
     SentenceExtraction,
 )
+from brainalign.study.file_patterns import files_in
 from brainalign.study.jobs import Job, JobFactory
 from brainalign.study.model_files import ModelSize, hub_depth, local_model_files, model_size
 from brainalign.study.models import FeatureArray, TextModel
@@ -88,7 +89,7 @@ class Plan:
         """Yield each way in which each of the experiment's models meets the stimuli."""
         for name in experiment.models:
             model = self.study.models[name]
-            if isinstance(model, FeatureArray):
+            if not isinstance(model, TextModel):
                 yield Condition(name)
                 continue
             for position, scenario in product(experiment.position, experiment.punctuation):
@@ -125,7 +126,7 @@ class Plan:
         inputs = {"downloads": downloads}
         if step == "import_subject":
             inputs["stimuli"] = [self.stimuli[dataset]]
-        local = [file.path for file in files if not file.download and os.path.isfile(file.path)]
+        local = [path for file in files if not file.download for path in files_in(file.path)]
         wildcards = {"dataset": slug(dataset)} | wildcards
         return self.factory.job(
             step, wildcards, ImportSettings(source=source), inputs, section, local
@@ -226,7 +227,7 @@ class Plan:
             if depth is None:
                 depth = self._depths[name] = hub_depth(name, model)
             return {str(layer): Layers([layer], depth) for layer in range(depth + 1)}
-        if isinstance(model, FeatureArray) and depth == 0:
+        if not isinstance(model, TextModel) and depth == 0:
             wanted = [0]  # A single array has no layers to choose from.
         if lacking := [layer for layer in wanted if depth is not None and layer > depth]:
             raise UserError(f"{name} has no layer {listing(lacking)}. Its layers are 0 to {depth}.")

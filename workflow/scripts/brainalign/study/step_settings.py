@@ -22,7 +22,7 @@ from brainalign.study.experiments import (
     Splitting,
     TargetChoice,
 )
-from brainalign.study.metrics import scorer_module
+from brainalign.study.metrics import METRICS, scorer_module
 from brainalign.study.models import Checkpoint, TextModel
 from brainalign.study.punctuation import ORIGINAL, Scenario
 from brainalign.study.section import Section
@@ -56,6 +56,10 @@ class StepSettings(Section):
 
     def modules(self) -> list[str]:
         """List the modules that the job takes from a table, beside those that it imports."""
+        return []
+
+    def table_entries(self) -> list[object]:
+        """List what the job looks up in a table of `study/`, whose code is in no key."""
         return []
 
 
@@ -163,6 +167,11 @@ class ScoreSettings(StepSettings):
     def modules(self) -> list[str]:
         """List the scorers of the metrics."""
         return sorted(set(map(scorer_module, self.metrics)))
+
+    def table_entries(self) -> list[object]:
+        """List how each metric is computed."""
+        metrics = (METRICS[name] for name in self.metrics)
+        return [[metric.scorer, metric.raw, "heads" in metric.uses] for metric in metrics]
 
 
 class GeometrySettings(StepSettings):
