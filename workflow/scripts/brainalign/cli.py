@@ -18,6 +18,13 @@ _SNAKEFILE = """from brainalign.layout import SNAKEFILE
 
 
 include: SNAKEFILE
+
+
+# An included file cannot set the default target.
+rule study:
+    default_target: True
+    input:
+        rules.all.input,
 """
 
 
