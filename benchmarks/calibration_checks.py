@@ -121,7 +121,7 @@ def pairing(design: Design, seed: int, _: Path) -> Outcome:
     (recording, splits), layer = study.subjects[0], study.layer(None)
     if isinstance(splits, VolumeSplits):
         layer = splits.design(
-            splits.folds.word_places().at_full_width(layer, np.ones(len(layer), bool))
+            splits.folds.item_places(None).at_full_width(layer, np.ones(len(layer), bool))
         )
     brain = Brain(recording, splits, study.geometry_settings())
     found = brain.cka([layer]) | brain.pairing(

@@ -20,9 +20,9 @@ from brainalign.arrays import Array, column_correlation
 from brainalign.data.recording import Recording, Run
 from brainalign.data.space import Space
 from brainalign.data.stimuli import Narrative, Sentences, Story
+from brainalign.encoding.fold_rows import split_rows
 from brainalign.encoding.folds import VolumeFolds, plan_folds
 from brainalign.encoding.scoring import score_subjects
-from brainalign.encoding.splits import split_rows
 from brainalign.features.feature_file import (
     NO_CONTEXT,
     ArrayName,
@@ -165,7 +165,15 @@ class Simulation:
             repeats = (responds * repeatable + design.noise / 2 * repeats).astype(np.float32)
             self._repeatable.append(responds * repeatable)
             halves = repeats if len(repeats) == 2 else None
-            yield Recording(repeats.mean(axis=0), Space(), self._runs, f"{subject:02}", halves)
+            repeated = np.arange(repeats.shape[1]) if len(repeats) == 2 else None
+            yield Recording(
+                repeats.mean(axis=0),
+                Space(),
+                self._runs,
+                f"{subject:02}",
+                repeated=repeated,
+                halves=halves,
+            )
 
     def layer(self, blur: float | None) -> Array:
         """Features that see the latent ones through noise of this size, or not at all."""
@@ -192,7 +200,7 @@ class Simulation:
                 found += compare_subjects(stored, self.subjects, self.geometry_settings())
             if isinstance(self.folds, VolumeFolds):
                 full_width = DesignSettings(components=None, layers=Layers())
-                series = volume_series(stored, self.folds.word_places(), full_width)
+                series = volume_series(stored, self.folds.item_places(None), full_width)
                 designs = folder / "designs.h5"
                 store.write(Output(designs), info, {str(name): values for name, values in series})
         settings = score_settings(self.experiment, Condition("m"), Layers(), self.seed)

@@ -37,7 +37,7 @@ rule extract:
 
 
 rule import_features:
-    """Read and check a user's own feature array."""
+    """Read and check a user's own features."""
     input:
         files=jobs.import_features.user_files,
         stimuli=jobs.import_features.input("stimuli"),
@@ -53,11 +53,13 @@ rule import_features:
         runtime=jobs.import_features.runtime,
     params:
         path=jobs.import_features.setting("path"),
+        files=jobs.import_features.setting("files"),
+        rate=jobs.import_features.setting("rate"),
         launch=jobs.import_features.launch,
     shell:
         "{params.launch} import_features.py --log {log:q}"
         " --stimuli {input.stimuli:q}"
-        " --path {params.path:q}"
+        " --path {params.path:q} --files {params.files:q} --rate {params.rate:q}"
         " --output {output.features:q}"
 
 

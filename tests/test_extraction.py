@@ -273,3 +273,23 @@ def test_the_private_torch_functions_behind_fast_linear_layers_still_exist():
     kernels.speed_up(layer)
     assert layer.forward.func is kernels.linear
     torch.testing.assert_close(layer(inputs), expected)
+
+
+@pytest.mark.parametrize(("context", "stride"), [(8, 3), (8, 8), (40, 25), (5, 2)])
+def test_a_stride_keeps_its_context_and_never_looks_ahead(tiny, context, stride):
+    words, runs = WORDS[25:55], [0] * 19 + [1] * 11
+    options = {"context": [context], "stride": stride}
+    arrays, _ = extracted(tiny("gpt2"), story(words, runs), **options)
+    model, tokenizer = plain(tiny("gpt2"))
+    for item, word in enumerate(words):
+        first = runs.index(runs[item])
+        start = next(s for s in range(first, item + 1, stride) if item < s + context)
+        assert start == first or item - start >= context - stride
+        text = " ".join(words[start : item + 1])
+        expected = pooled_plainly(model, tokenizer, text, len(text) - len(word))
+        assert_close(layers(arrays, item, context), expected)
+
+
+def test_an_encoder_refuses_a_stride(tiny):
+    with pytest.raises(UserError, match="encoder, so with a `stride`"):
+        extracted(tiny("bert"), story(WORDS[:20]), context=[8], stride=2)

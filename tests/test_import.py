@@ -110,7 +110,7 @@ def test_every_form_of_sentence_responses_gives_the_same_scores(reading):
     save_image("mask.nii.gz", MASK)
     for name, row in zip(ids, values, strict=True):
         save_rows(f"betas/{name}.nii", row[None])
-    for repeat, offset in enumerate((values[order], -values[order])):
+    for repeat, offset in enumerate((values[order] / 2, -values[order] / 2)):
         np.save(f"repeat{repeat}.npy", values + offset)
     for form in (
         {"responses": "shuffled.csv"},
@@ -193,11 +193,18 @@ def edit_words(change):
     change(pd.read_csv("words.tsv", sep="\t")).to_csv("words.tsv", sep="\t", index=False)
 
 
-def edit_text(path, old, new):
-    Path(path).write_text(Path(path).read_text().replace(old, new))
+def edit_text(path, old, new, count=-1):
+    Path(path).write_text(Path(path).read_text().replace(old, new, count))
 
 
 EVENTS = "bids/sub-018/func/sub-018_task-story_run-01_events.tsv"
+
+
+def edit_events(slower):
+    events = pd.read_csv(EVENTS, sep="\t", keep_default_na=False)
+    events.assign(onset=events["onset"] * slower).to_csv(EVENTS, sep="\t", index=False)
+
+
 NARRATIVE_MISTAKES = {
     "Is one transposed": ("npy", lambda: np.save("01 run 02.npy", np.load("01 run 02.npy").T)),
     "looks transposed": (
@@ -214,7 +221,7 @@ NARRATIVE_MISTAKES = {
         "npy",
         lambda: edit_words(lambda w: w.assign(onset=w["onset"] * 1000)),
     ),
-    "past the run's end": ("npy", lambda: edit_words(lambda w: w.assign(onset=w["onset"] + 30))),
+    "past the run's end": ("npy", lambda: edit_words(lambda w: w.assign(onset=w["onset"] + 31))),
     "out of order": ("npy", lambda: edit_words(lambda w: w.drop(columns="run"))),
     "hold the same words": (
         "npy",
@@ -231,11 +238,14 @@ NARRATIVE_MISTAKES = {
         lambda: save_image("mask.nii.gz", MASK, AFFINE * [[-1], [1], [1], [1]]),
     ),
     "cannot be read as an image": ("nii.gz", lambda: Path("mask.nii.gz").write_bytes(b"junk")),
-    "other words": ("bids", lambda: edit_text(EVENTS, "\tthe\n", "\ta\n")),
+    "the same words, or nearly": ("bids", lambda: edit_text(EVENTS, "\tthe\n", "\ta\n", 1)),
+    "onsets that differ by up to 0.[3-9]": ("bids", lambda: edit_events(1.003)),
     "cannot be in seconds": ("bids", lambda: edit_text("bids/task-story_bold.json", "2.0", "2000")),
-    "header gives a TR of 2 ": (
+    "gives a TR of 2.1 s, but the dataset's is 2 s": (
         "bids",
-        lambda: edit_text("bids/task-story_bold.json", "2.0", "2.1"),
+        lambda: Path(EVENTS.replace("events.tsv", "bold.json")).write_text(
+            '{"RepetitionTime": 2.1}'
+        ),
     ),
     "no events.tsv": ("bids", lambda: Path(EVENTS).unlink()),
 }

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import nibabel
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,12 +10,14 @@ import torch
 from scipy.interpolate import CubicSpline
 from scipy.stats import gamma, zscore
 
+from brainalign.data.readers.stimulus_tables import StimulusFiles, StimulusOptions
 from brainalign.data.stimuli import load_stimuli
 from brainalign.features.hub import fetch_model
 from brainalign.layout import ROOT
 from brainalign.stats.bootstrap import Bootstrap
 from brainalign.stats.terms import Terms
 from brainalign.study.claims import Selection
+from brainalign.study.sources import SourceFile
 from brainalign.study.yaml_files import read_yaml
 from support.models import WORDS, extracted, plain, story
 from support.studies import gathered, means, run, snakemake, study_of, table
@@ -172,30 +175,71 @@ def test_alice_at_a_short_tr_scores_as_at_its_own(alice, real_data):
     assert means("metric == 'r'")["distilgpt2"] == pytest.approx(0.126, abs=0.02)
 
 
-def test_the_moth_stories_by_default_equal_the_reference(here, real_data):
-    source = real_data / "moth/words-exact.tsv"
-    words, (model, tokenizer) = (
-        pd.read_csv(source, sep="\t", keep_default_na=False),
-        plain(folder_of(DISTILGPT2)),
-    )
-    features, subjects = [], ["UTS01", "UTS02", "UTS03"]
-    for name, own in words.groupby("run", sort=False):
-        pieces = tokenizer([" " + text for text in own["text"]])["input_ids"]
-        tokens, states = torch.tensor([[token for word in pieces for token in word]]), []
-        # Windows of 512 tokens that overlap by 128.
-        for start in range(0, max(tokens.shape[1] - 128, 1), 384):
-            window = model(tokens[:, start : start + 512], output_hidden_states=True)
-            states.append(window.hidden_states[4][0, 128 * (start > 0) :])
-        features += [word.mean(0).numpy() for word in torch.cat(states).split([*map(len, pieces)])]
-        for subject in subjects:
-            file = f"sub-{subject}_run-{name}.npy"
-            Path(file).symlink_to(real_data / "moth/responses" / file)
-    dataset = {"kind": "narrative", "stimuli": str(source), "tr": 2, "subjects": subjects}
-    dataset["responses"] = "sub-{subject}_run-{run}.npy"
-    study = study_of(dataset, {}, {"m": np.array(features)}, metrics=["r"], split=[])
+def test_the_moth_stories_from_their_textgrids_equal_the_reference(here, real_data):
+    moth, subjects = real_data / "moth", ["UTS01", "UTS02", "UTS03"]
+    dataset = {"kind": "narrative", "tr": 2, "first_volume_at": 10, "subjects": subjects}
+    dataset["stimuli"] = f"{moth}/textgrids/{{run}}.TextGrid"
+    dataset["responses"] = f"{moth}/responses/sub-{{subject}}_run-{{run}}.npy"
+    dataset["runs"] = [path.stem for path in moth.glob("textgrids/*")]
+    options = {"context": [512], "stride": 384, "layers": [4], "metrics": ["r"], "split": []}
+    study = study_of(dataset, {}, {"m": DISTILGPT2}, **options, ceiling="none")
+    study["experiments"]["held out"] = study["experiments"]["e"] | {"test_runs": "wheretheressmoke"}
     snakemake(study, "tables")
-    found = means("metric == 'r'")
-    assert found[["m", "baseline_confounds"]].tolist() == pytest.approx([0.087, 0.046], abs=0.015)
+    found = means("metric == 'r'", ["experiment", "model"])
+    assert found["e"][["m", "baseline_confounds"]].tolist() == pytest.approx(
+        [0.087, 0.046], abs=0.015
+    )
+    assert found["held out", "m"] == pytest.approx(0.146, abs=0.015)
+
+
+def test_black_from_gentles_file_scores_as_from_a_table(here, real_data):
+    dataset = {"kind": "narrative", "tr": 1.5, "subjects": ["284"]}
+    dataset["responses"], found = str(real_data / "black/parcels.npy"), []
+    options = {"context": [128], "stride": 64, "layers": [4], "metrics": ["r"], "baselines": False}
+    for name in ("align.csv", "words.tsv"):
+        dataset["stimuli"] = str(real_data / "black" / name)
+        run(study_of(dataset, {}, {"m": DISTILGPT2}, **options))
+        found.append(means("metric == 'r'")["m"])
+    assert found[0] > 0.02 and found[0] == pytest.approx(found[1], abs=0.003)
+
+
+def test_the_real_annotations_read(real_data):
+    def read(name, **options):
+        files = [SourceFile(path=str(real_data / "annotations" / name))]
+        return StimulusFiles(stimuli=files, options=StimulusOptions(tr=2, **options)).read()
+
+    section = read("lppEN_section1.TextGrid").stories[0]
+    table = read("lppEN_word_information.csv", run_column="section")
+    assert len(table.stories) == 9 and section.words[:50] == table.stories[0].words[:50]
+    assert all(word.isalpha() for word in section.words)
+    gentle = read("notthefallintact.align.json")
+    assert gentle.text[:4] == ["So", "I’m,", "um,", "five"] and (np.diff(gentle.onset) >= 0).all()
+    assert 30 < gentle.quality["words placed between their neighbours"] <= 40
+
+
+def test_haxbys_voxels_go_from_nifti_to_a_map_of_the_visual_response(here, real_data):
+    """Each picture is a word that names its category, and the features say which one it is."""
+    haxby, rows = real_data / "haxby", []
+    for number in range(1, 13):
+        for event in pd.read_csv(haxby / f"run-{number:02}_events.tsv", sep="\t").itertuples():
+            onsets = np.arange(event.onset, event.onset + event.duration, 2.5)
+            rows += [(f"{event.trial_type}-{number}", onset, number) for onset in onsets]
+    words = pd.DataFrame(rows, columns=["text", "onset", "run"])
+    words.to_csv("words.tsv", sep="\t", index=False)
+    dataset = {"kind": "narrative", "stimuli": "words.tsv", "tr": 2.5, "subjects": ["1"]}
+    dataset |= {"responses": f"{haxby}/run-{{run}}_bold.nii.gz", "mask": f"{haxby}/mask.nii.gz"}
+    dataset["nuisance_tables"] = f"{haxby}/run-{{run}}_motion.txt"
+    shown = pd.get_dummies(words["text"].str.split("-").str[0]).to_numpy(float)
+    unrelated = np.random.default_rng(0).standard_normal(shown.shape)
+    run(study_of(dataset, {}, {"category": shown, "random": unrelated}), "write_report")
+    mask = nibabel.load(haxby / "mask.nii.gz")
+    found, null = (
+        nibabel.load(f"results/maps/e/{m}/r.sub-1.nii.gz") for m in ("category", "random")
+    )
+    assert np.array_equal(np.isfinite(found.get_fdata()), mask.get_fdata() > 0)
+    np.testing.assert_allclose(found.affine, mask.affine, atol=1e-4)
+    assert np.nanmax(found.get_fdata()) > 0.3 > 0.15 > np.nanmax(null.get_fdata())
+    assert abs(np.nanmean(null.get_fdata())) < 0.02
 
 
 def test_alice_with_ten_components_shows_depth_and_position(alice):

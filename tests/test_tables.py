@@ -1,6 +1,7 @@
 """Tables as people save them give the clean table's result, or a message."""
 
 import csv
+import gzip
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ from brainalign.data.readers.tables import read_table
 from brainalign.errors import UserError
 from brainalign.layout import slug
 from brainalign.results.tsv import format_value
+from brainalign.study.dataset_keys import MatrixOptions
 
 WORDS = [
     "NA",
@@ -38,12 +40,18 @@ VALUES = pd.DataFrame(
 )
 
 
-def saved(frame, path="t.csv", before="", edit=str, **options):
-    Path(path).write_bytes((before + edit(frame.to_csv(**{"index": False} | options))).encode())
+def saved(frame, path="t.csv", before="", edit=str, encode=str.encode, **options):
+    Path(path).write_bytes(encode(before + edit(frame.to_csv(**{"index": False} | options))))
     return path
 
 
-def workbook(frame, **options):
+def as_r_writes(frame, separator):
+    quoting = {"quoting": csv.QUOTE_NONNUMERIC, "doublequote": False, "escapechar": "\\"}
+    rows = frame.set_axis((frame.index + 1).astype(str))
+    return saved(rows, sep=separator, index=True, index_label=False, **quoting)
+
+
+def workbook(frame, notes=(), **options):
     with pd.ExcelWriter("t.xlsx") as writer:
         frame.to_excel(writer, index=False, **options)
         for row in writer.book.active.iter_rows():
@@ -51,6 +59,8 @@ def workbook(frame, **options):
                 own.data_type = "s" if own.data_type == "f" else own.data_type
         if options:
             writer.book.active["A1"] = "My table"
+        for line in notes:
+            writer.book.create_sheet("Notes", 0).append([line, 2026])
     return "t.xlsx"
 
 
@@ -72,6 +82,15 @@ FORMS = {
     "padded title": lambda frame: saved(frame, before="Study 2;;\n", sep=";"),
     "row numbers": lambda frame: saved(frame, index=True),
     "trailing separator": lambda frame: saved(frame, lineterminator=",\n"),
+    "excel's unicode text": lambda frame: saved(
+        frame, sep="\t", lineterminator="\r\n", encode=lambda text: text.encode("utf-16")
+    ),
+    "gzip": lambda frame: saved(
+        frame, "t.csv.gz", encode=lambda text: gzip.compress(text.encode())
+    ),
+    "R with spaces": lambda frame: as_r_writes(frame, " "),
+    "R with tabs": lambda frame: as_r_writes(frame, "\t"),
+    "xlsx with notes": lambda frame: workbook(frame, notes=["Checked in the year"]),
     "xlsx": workbook,
     "xlsx with a title": lambda frame: workbook(frame, startrow=2),
 }
@@ -109,6 +128,29 @@ def test_response_tables_without_names(here, separator, header):
     np.testing.assert_allclose(found.values, VALUES)
 
 
+@pytest.mark.parametrize("separator", ",;\t")
+@pytest.mark.parametrize("columns", [["text"], ["text", "group"], ["group", "text"]])
+def test_excels_default_csv_with_cells_of_several_lines(here, separator, columns):
+    texts = ["Naïve café—“so”…", 'One line,\n\nand "another".', "Œuvre"]
+    frame = pd.DataFrame({"text": texts, "group": 1})[columns]
+    path = saved(frame, sep=separator, encode=lambda text: text.encode("cp1252"))
+    assert read_table(path, ["text"]).texts("text") == texts
+
+
+def test_a_quotation_over_several_rows_swallows_none(here):
+    Path("t.csv").write_text('text,onset\n"Who,1\ngoes,2\nthere?",3\n')
+    assert read_table("t.csv", ["text"]).texts("text") == ['"Who', "goes", 'there?"']
+
+
+def test_a_workbook_of_several_tables_needs_its_sheet_named(here):
+    with pd.ExcelWriter("t.xlsx") as writer:
+        for name, frame in (("old", -VALUES), ("new", VALUES)):
+            frame.to_excel(writer, sheet_name=name, index=False)
+    with pytest.raises(UserError, match=r"sheets old, new\. Name one as `sheet`"):
+        read_matrix("t.xlsx")
+    np.testing.assert_allclose(read_matrix("t.xlsx", MatrixOptions(sheet="new")).values, VALUES)
+
+
 def test_one_column_of_sentences_keeps_its_commas_and_quotes(here):
     texts = ["Well, no; never.", '"Stop," she said.', '"Yes."']
     Path("t.txt").write_text("\n".join(["Text", *texts]))
@@ -128,7 +170,9 @@ def test_one_column_of_sentences_keeps_its_commas_and_quotes(here):
         (b"a;b\n1.234,5;2\n3,5;4\n", "not a number"),
         (b"a,a\n1.5,2\n", "distinct names"),
         (b",a\n2,0.5\n0,0.7\n1,0.1\n", "head it 'id'"),
-        (b"\xff\xfea\x00", "Save it as UTF-8"),
+        ("область\n1.5\n".encode("cp1251"), "Save it as UTF-8"),
+        ("é\n1.5\n".encode() + b"\xe9", "Save it as UTF-8"),
+        (b"PAR1\x15\x00\x15", r"binary \.csv file, and that format is not supported"),
         (b"\n\n", "is empty"),
         (b"a,b\n", "no row of numbers"),
     ],
@@ -200,8 +244,7 @@ def test_such_a_column_exposes_missing_or_shuffled_rows(here, columns, tr, messa
 def test_a_censored_volume_is_never_skipped(here, form, columns):
     censored = VALUES.iloc[:, :columns].copy()
     censored.iloc[4] = np.nan
-    with pytest.raises(UserError, match="line 6: a row of empty cells"):
-        read_responses(FORMS[form](censored), tr=2)
+    np.testing.assert_allclose(read_responses(FORMS[form](censored), tr=2).values, censored)
     assert (
         len(read_responses(saved(VALUES, edit=lambda text: text.replace("\n", "\n\n")), 2).values)
         == 9

@@ -42,7 +42,9 @@ def grid_with(effect, noise=0.005):
             "variance_factor": (cells, np.full((len(rows), 6), 2.0)),
             "inner": ((*cells, "fold"), np.tile(truth, (1, 6, 5))),
         }
-        results.metrics[metric] = xr.Dataset(arrays, {"block_fold": ("block", np.arange(20) // 4)})
+        results.metrics[metric] = xr.Dataset(
+            arrays, {"block_fold": (("subject", "block"), np.tile(np.arange(20) // 4, (6, 1)))}
+        )
     depth = np.tile(results.cells["layer"].to_numpy(float)[:, None, None], (1, 6, 5))
     for measure, sign in (("cka", 1), ("gw", -1)):
         results.metrics[measure] = xr.Dataset({"training": ((*cells, "fold"), sign * depth)})

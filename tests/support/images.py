@@ -1,4 +1,4 @@
-"""NIfTI files and BIDS trees."""
+"""NIfTI and GIFTI files, and BIDS trees."""
 
 import json
 from pathlib import Path
@@ -25,6 +25,11 @@ def save_rows(path, rows, **options):
     volume = np.random.default_rng(0).normal(1000, 100, (*MASK.shape, len(rows)))
     volume[MASK] = rows.T
     save_image(path, volume, **options)
+
+
+def save_gifti(path, rows):
+    arrays = [nibabel.gifti.GiftiDataArray(row) for row in np.asarray(rows, np.float32)]
+    nibabel.GiftiImage(darrays=arrays).to_filename(path)
 
 
 def save_bids_run(subject, run, words, rows, motion=None, tr=2.0):

@@ -21,7 +21,9 @@ def main(settings: CheckSettings) -> None:
         )
         with about(f"experiments.{name}"):
             for recording, splits in subjects:
-                check_choice(recording, experiment, needs_repeats=experiment.ceiling == "within")
+                check_choice(
+                    recording, splits, experiment, needs_repeats=experiment.ceiling == "within"
+                )
                 splits.confounds(stimuli, experiment)
                 if experiment.uses_options("searchlight"):
                     draws_by_fold(splits, experiment.searchlight, seed=0)

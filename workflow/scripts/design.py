@@ -14,5 +14,7 @@ def main(features: Path, folds: Path, settings: DesignSettings, output: Output) 
     assert isinstance(planned, VolumeFolds)
     with FeatureFile(features) as stored, creating(output) as file:
         file["meta"] = as_json(stored.info)
-        for name, series in volume_series(stored, planned.word_places(), settings):
+        if stored.volumes:
+            stored.volumes.save(file)
+        for name, series in volume_series(stored, planned.item_places(stored.volumes), settings):
             file[str(name)] = series

@@ -10,4 +10,4 @@ from brainalign.study.step_settings import FeatureImportSettings
 
 def main(stimuli: Path, settings: FeatureImportSettings, output: Output) -> None:
     with creating(output) as file:
-        file["meta"] = as_json(import_array(settings.path, len(load_stimuli(stimuli).text), file))
+        file["meta"] = as_json(import_array(settings, load_stimuli(stimuli), file))

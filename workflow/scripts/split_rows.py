@@ -3,8 +3,9 @@
 from pathlib import Path
 
 from brainalign.data.recording import Recording
+from brainalign.encoding.fold_rows import split_rows
 from brainalign.encoding.folds import load_folds
-from brainalign.encoding.splits import save_splits, split_rows
+from brainalign.encoding.splits import save_splits
 from brainalign.store import Output
 from brainalign.study.step_settings import SplitSettings
 

@@ -7,8 +7,11 @@ import numpy as np
 from brainalign.arrays import DUST, Array
 
 
-def detrend_and_scale(values: Array, segment: Array, scale: bool = True) -> Array:
-    """Remove a line from each segment's columns and z-score them. What is flat there becomes 0."""
+def detrend_and_scale(values: Array, segment: Array, volume: Array, scale: bool = True) -> Array:
+    """Remove a line from each segment's columns and z-score them. What is flat there becomes 0.
+
+    `volume` is the time of each row, which skips those that are missing.
+    """
     result = np.empty(values.shape, np.float32)
     edges = [0, *(np.flatnonzero(np.diff(segment)) + 1), len(values)]
     for column in range(0, values.shape[1], 1024):
@@ -17,7 +20,7 @@ def detrend_and_scale(values: Array, segment: Array, scale: bool = True) -> Arra
         floor = DUST**2 * np.einsum("ij,ij->j", block, block) / len(block)
         for start, stop in pairwise(edges):
             part = block[start:stop]
-            line = _line(np.arange(len(part)))
+            line = _line(volume[start:stop] - volume[start])
             part -= line @ (line.T @ part)
             variance = np.einsum("ij,ij->j", part, part) / len(part)
             result[start:stop, columns] = part / np.sqrt(

@@ -9,6 +9,10 @@ class UserError(Exception):
     """Shown as one message, with no traceback."""
 
 
+class DataWarning(UserWarning):
+    """Shown in the terminal, and not only in the job's log."""
+
+
 @contextmanager
 def about(place: str) -> Iterator[None]:
     """Begin the message of any `UserError` with the place that it is about, if one is given."""

@@ -12,12 +12,13 @@ import os
 import runpy
 import sys
 import traceback
+import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from brainalign.errors import UserError, about
+from brainalign.errors import DataWarning, UserError, about
 from brainalign.layout import SCRIPTS
 from brainalign.store import Output, Provenance, read_provenance, typed
 from brainalign.study.code_digests import code_digest, code_files
@@ -152,19 +153,36 @@ def _prepare_process(script: str, log: str | None) -> None:
         sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
 
 
+def _show_data_warnings(terminal: int) -> None:
+    usual = warnings.showwarning
+
+    def show(message: Warning | str, category: type[Warning], *place: Any) -> None:
+        if category is DataWarning:
+            _tell(terminal, f"Warning: {message}")
+        else:
+            usual(message, category, *place)
+
+    warnings.showwarning = show  # type: ignore[assignment]
+
+
+def _tell(terminal: int, text: str) -> None:
+    """The terminal gets it too, since the log may lie on the very disk that is full."""
+    for stream in (terminal, sys.stderr.fileno()):
+        with suppress(OSError):
+            os.write(stream, f"\n{text}\n\n".encode())
+
+
 def main() -> None:
     """Run the command on standard input, with its output in the file that `--log` names."""
     terminal, status = os.dup(sys.stderr.fileno()), 0
     try:
         provenance, script, options = _read_command()
         _prepare_process(script, options["log"][0] if "log" in options else None)
+        _show_data_warnings(terminal)
         run(provenance, script, options)
     except Exception as error:
         status = 1
-        # The terminal gets it too, since the log may lie on the very disk that is full.
-        for stream in (terminal, sys.stderr.fileno()):
-            with suppress(OSError):
-                os.write(stream, f"\n{explain(error)}\n\n".encode())
+        _tell(terminal, explain(error))
     with suppress(OSError):
         sys.stdout.flush()
     # Every file is closed by now, and tearing torch down would add half a second to each job.

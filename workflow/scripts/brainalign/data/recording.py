@@ -7,7 +7,7 @@ import numpy as np
 
 from brainalign import store
 from brainalign.arrays import Array
-from brainalign.data.space import Grid, Space
+from brainalign.data.space import Grid, Space, Surface
 from brainalign.data.stimuli import Stimuli
 from brainalign.store import Output, Quality
 from brainalign.study.sources import Source
@@ -45,7 +45,11 @@ class Recording:
     # Only a narrative has runs.
     runs: list[Run] = field(default_factory=list)
     subject: str = ""
-    # 2 × rows × targets: the means of the odd and of the even presentations.
+    # The rows that hold no measurement, such as censored volumes. Their values are 0.
+    missing: Array = field(default_factory=lambda: np.zeros(0, int))
+    # The rows that were presented more than once. For those, as 2 × rows × targets, the means of
+    # the odd and of the even presentations.
+    repeated: Array | None = None
     halves: Array | None = None
     # For each target, from data other than `responses`.
     reliability: Array | None = None
@@ -63,12 +67,17 @@ class Recording:
         }
         arrays["region_targets"] = np.concatenate([np.zeros(0, int), *space.regions.values()])
         on_grid = {"affine": grid.affine, "grid_shape": grid.shape} if grid else {}
+        if space.surface:
+            arrays["vertices"] = space.surface.vertices
+            for number, content in enumerate(space.surface.empty_maps.values()):
+                arrays[f"surface/{number}"] = np.frombuffer(content, np.uint8)
         meta = {
             "fields": {
                 "subject": self.subject,
                 "space": "mni" if space.is_mni else "native",
                 "target_names": space.names,
                 "quality": self.quality,
+                "surface_files": list(space.surface.empty_maps) if space.surface else [],
             },
             "runs": self.runs,
             "regions": [[name, len(targets)] for name, targets in space.regions.items()],
@@ -89,12 +98,17 @@ class Recording:
                 Grid(stored["affine"], stored["grid_shape"]) if "affine" in stored.file else None,
                 fields["space"] == "mni",
             )
+            if endings := fields.get("surface_files"):
+                empty = {end: stored[f"surface/{i}"].tobytes() for i, end in enumerate(endings)}
+                space.surface = Surface(empty, stored["vertices"])
             rows = slice(None) if responses else slice(0)
             return cls(
                 stored.file["responses"][rows],
                 space,
                 store.typed(list[Run], stored.meta.get("runs", [])),
                 fields["subject"],
+                stored["missing"] if "missing" in stored.file else np.zeros(0, int),
+                stored.get("repeated"),
                 stored.file["halves"][:, rows] if "halves" in stored.file else None,
                 stored.get("reliability"),
                 stored.get("neighbours") if responses else None,
@@ -107,6 +121,8 @@ class RecordingSource(Source):
     """The files that one subject's responses come from."""
 
     subject: str
+    # The dataset's key, which overrules what the files say.
+    space: str | None = None
 
     def read(self, stimuli: Stimuli) -> Recording:
         """Read the recording. The checks that all formats share come afterwards."""

@@ -5,13 +5,20 @@ from dataclasses import replace
 import numpy as np
 
 from brainalign.arrays import Array
+from brainalign.data.missing_rows import missing_rows, with_gaps_marked
 from brainalign.data.recording import Recording, Run
 from brainalign.data.space import ALL_TARGETS
 from brainalign.data.stimuli import Narrative, Story
 from brainalign.errors import UserError, listing
 from brainalign.limits import check_limit
+from brainalign.store import Quality
 
 _LONGEST_SILENCE = 120.0
+# Scans are often stopped, or trimmed, a little before the story ends.
+_UNRECORDED_END = 30.0
+# The squares of larger or smaller values would leave the range of float32.
+_LARGEST, _SMALLEST = 1e12, 1e-15
+_WORRYING_SHARE = 0.2
 
 
 def from_runs(runs: dict[str, Array], narrative: Narrative, paths: dict[str, str]) -> Recording:
@@ -21,21 +28,25 @@ def from_runs(runs: dict[str, Array], narrative: Narrative, paths: dict[str, str
     """
     heard = {index: story for index, story in enumerate(narrative.stories) if story.name in runs}
     for story in heard.values():
-        _check_covers_words(runs[story.name], story, narrative.tr, paths[story.name])
+        check_covers_words(runs[story.name], story, narrative.tr, paths[story.name])
     recording = Recording(
         np.concatenate([runs[story.name] for story in heard.values()]),
         runs=[Run(index, len(runs[story.name])) for index, story in heard.items()],
     )
+    ends = {name: len(values) * narrative.tr for name, values in runs.items()}
+    if late := sum(onset >= ends[story.name] for story in heard.values() for onset in story.onsets):
+        recording.quality["words after the last volume"] = late
     if missed := [f"run {name}" for name in narrative.names if name not in runs]:
         recording.quality["runs missed"] = listing(missed, 100)
     return recording
 
 
-def _check_covers_words(values: Array, story: Story, tr: float, path: str) -> None:
+def check_covers_words(values: Array, story: Story, tr: float, path: str) -> None:
+    """Refuse volumes × columns that end long before the story's last word, or long after it."""
     last = max(story.onsets)
 
     def fits(volumes: int) -> bool:
-        return last <= volumes * tr <= max(1.5 * last, last + _LONGEST_SILENCE)
+        return last - _UNRECORDED_END <= volumes * tr <= max(1.5 * last, last + _LONGEST_SILENCE)
 
     if fits(len(values)):
         return
@@ -46,8 +57,8 @@ def _check_covers_words(values: Array, story: Story, tr: float, path: str) -> No
         )
     elif last > duration:
         advice = (
-            "Onsets past the run's end: check `tr`, and that they count seconds from this run's "
-            "first volume."
+            f"Onsets are more than {_UNRECORDED_END:g} s past the run's end: check `tr`, and that "
+            "they count seconds from this run's first volume."
         )
     else:
         advice = (
@@ -69,29 +80,39 @@ def usable_targets(values: Array) -> Array:
 
 def checked_recording(recording: Recording, subject: str, where: str) -> Recording:
     """Return the recording's usable targets, centred and in float32. `where` names its file."""
-    values, count = recording.responses, recording.responses.shape[1]
+    count = recording.responses.shape[1]
     check_limit("targets", count, where)
-    runs = np.split(values, np.cumsum([len(run.volumes) for run in recording.runs], dtype=int)[:-1])
-    usable = np.all([usable_targets(run) for run in runs], axis=0)
+    edges = np.cumsum([len(run.volumes) for run in recording.runs], dtype=int)[:-1]
+    runs = [with_gaps_marked(run) for run in np.split(recording.responses, edges)]
+    gaps = [missing_rows(run) for run in runs]
+    recorded = [run[~gap] for run, gap in zip(runs, gaps, strict=True) if (~gap).sum() > 1]
+    usable = np.all([usable_targets(run) for run in recorded] or [np.zeros(count, bool)], axis=0)
+    del recorded
     if not usable.any():
-        empty = np.flatnonzero(~np.isfinite(values).any(axis=1)) + 1
-        cause = f" Rows {listing(empty)} hold no number at all." if len(empty) else ""
         raise UserError(
             f"Subject {subject} has no usable target: all {count} in {where} are constant or not "
-            f"finite.{cause} Mend the file, or take the subject out of `subjects`."
+            "finite. Mend the file, or take the subject out of `subjects`."
         )
-    kept = np.flatnonzero(usable)
+    kept, missing = np.flatnonzero(usable), np.concatenate(gaps)
     checked = replace(
         recording,
         subject=subject,
-        responses=_centred(values, kept),
+        responses=_centred(runs, kept, missing),
+        missing=np.flatnonzero(missing),
         space=recording.space.keeping(kept, count),
         columns=kept,
         quality=recording.quality
         | {"targets kept": len(kept), "targets dropped": count - len(kept)},
     )
+    if not _SMALLEST < (size := float(np.ptp(checked.responses))) < _LARGEST:
+        raise UserError(f"{where}: its values span {size:.3g}. Save them in a more usual unit.")
+    if missing.any():
+        checked.quality |= {"rows kept": int((~missing).sum()), "rows missing": int(missing.sum())}
     if recording.halves is not None:
-        checked.halves = np.stack([_centred(half, kept) for half in recording.halves])
+        rows = np.arange(len(missing)) if recording.repeated is None else recording.repeated
+        both = ~(missing[rows] | np.any([*map(missing_rows, recording.halves)], axis=0))
+        halves = [_centred([half[both]], kept, missing[rows[both]]) for half in recording.halves]
+        checked.repeated, checked.halves = rows[both], np.stack(halves)
     if recording.reliability is not None:
         checked.reliability = recording.reliability[kept]
     if recording.neighbours is not None:
@@ -102,12 +123,32 @@ def checked_recording(recording: Recording, subject: str, where: str) -> Recordi
     return checked
 
 
-def _centred(values: Array, kept: Array) -> Array:
+def data_warnings(subject: str, quality: Quality) -> list[str]:
+    """Say in a sentence each if a large share of a subject's targets or rows cannot be used."""
+    causes = {
+        ("targets", "dropped"): "They are constant, not finite, or hold a stray value. For voxels "
+        "outside the brain, set `mask`.",
+        ("rows", "missing"): "They are censored, empty, or filled with one value.",
+    }
+    found = []
+    for (what, outcome), cause in causes.items():
+        lost, kept = (int(quality.get(f"{what} {end}", 0)) for end in (outcome, "kept"))
+        if lost > _WORRYING_SHARE * (lost + kept):
+            found.append(
+                f"Subject {subject}: {lost:,} of {lost + kept:,} {what} "
+                f"({lost / (lost + kept):.0%}) were left out. {cause}"
+            )
+    return found
+
+
+def _centred(runs: list[Array], kept: Array, missing: Array) -> Array:
     """Means go first, so that float32 loses nothing to a scanner's large baseline."""
-    centred = np.empty((len(values), len(kept)), np.float32)
+    centred = np.zeros((len(missing), len(kept)), np.float32)
     for start in range(0, len(kept), 4096):
-        block = values[:, kept[start : start + 4096]].astype(float)
-        centred[:, start : start + 4096] = block - block.mean(axis=0)
+        columns = kept[start : start + 4096]
+        block = np.concatenate([run[:, columns] for run in runs], dtype=float)[~missing]
+        with np.errstate(over="ignore"):
+            centred[~missing, start : start + 4096] = block - block.mean(axis=0)
     return centred
 
 

@@ -35,8 +35,39 @@ class Grid:
 
 
 @dataclass
+class Surface:
+    """The layout of GIFTI or CIFTI files."""
+
+    # By the ending of its name, a map of zeros for each hemisphere, or a single one for both.
+    empty_maps: dict[str, bytes]
+    # Each target's place, counted through all of those maps.
+    vertices: Array
+
+    def images(self, vertices: Array, values: Array, note: str = "") -> dict[str, Any]:
+        """Return each file's image, with the values at their vertices and NaN elsewhere."""
+        from nibabel import cifti2, gifti
+
+        images: dict[str, Any] = {}
+        start = 0
+        for ending, content in self.empty_maps.items():
+            is_gifti = ending.endswith(".gii")
+            empty: Any = (gifti.GiftiImage if is_gifti else cifti2.Cifti2Image).from_bytes(content)
+            filled = np.full(len(empty.agg_data()) if is_gifti else empty.shape[1], np.nan, "f4")
+            here = (vertices >= start) & (vertices < start + len(filled))
+            filled[vertices[here] - start] = values[here]
+            start += len(filled)
+            if is_gifti:
+                arrays = [gifti.GiftiDataArray(filled, meta={"Name": note})]
+                images[ending] = gifti.GiftiImage(meta=empty.meta, darrays=arrays)
+            else:
+                axes = cifti2.ScalarAxis([note]), empty.header.get_axis(1)
+                images[ending] = cifti2.Cifti2Image(filled[None], axes, empty.nifti_header)
+        return images
+
+
+@dataclass
 class Space:
-    """What is known about where each target lies: in named regions, at coordinates, or both."""
+    """What is known about where each target lies: in regions, at coordinates or on a surface."""
 
     # The targets in each region. Regions may overlap.
     regions: dict[str, Array] = field(default_factory=dict)
@@ -45,7 +76,9 @@ class Space:
     # targets × 3, in mm.
     coordinates: Array | None = None
     grid: Grid | None = None
+    # Whether subjects share the space: an MNI template, or a standard mesh.
     is_mni: bool = False
+    surface: Surface | None = None
 
     @classmethod
     def of_voxels(cls, voxels: Array, affine: Array, shape: Array, is_mni: bool) -> "Space":
@@ -61,13 +94,19 @@ class Space:
             regions={name: members for name, members in regions if len(members)},
             names=[self.names[target] for target in kept] if self.names else None,
             coordinates=None if self.coordinates is None else self.coordinates[kept],
+            surface=self.surface and replace(self.surface, vertices=self.surface.vertices[kept]),
         )
 
-    def image(self, targets: Array, values: Array, note: str = "") -> Any:
-        """Return a NIfTI image of values for some targets, or None if they lie on no grid."""
+    def images(self, targets: Array, values: Array, note: str = "") -> dict[str, Any]:
+        """Return images of values for some targets, by the endings of their files' names.
+
+        There are none where the targets lie neither on a surface nor on a grid.
+        """
+        if self.surface:
+            return self.surface.images(self.surface.vertices[targets], values, note)
         if self.coordinates is None or (grid := common_grid([self])) is None:
-            return None
-        return grid.image(self.coordinates[targets], values, self.is_mni, note)
+            return {}
+        return {"nii.gz": grid.image(self.coordinates[targets], values, self.is_mni, note)}
 
 
 def regions_from_labels(labels: Array, names: dict[int, str]) -> dict[str, Array]:

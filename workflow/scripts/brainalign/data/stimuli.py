@@ -1,6 +1,6 @@
 """What the subjects read or heard: a list of sentences, or the stories of a narrative."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -36,6 +36,13 @@ class Story:
     words: list[str]
     onsets: list[float]
     columns: Columns = field(default_factory=dict)
+    # When the clock of the user's file began, which is usually the start of the audio.
+    clock_start: float = 0
+
+    def delayed(self, seconds: float) -> "Story":
+        """Return the story as it is where it begins so much later in the run."""
+        onsets = [onset + seconds for onset in self.onsets]
+        return replace(self, onsets=onsets, clock_start=self.clock_start + seconds)
 
 
 @dataclass
@@ -48,6 +55,8 @@ class Narrative:
     stories: list[Story]
     tr: float
     quality: Quality = field(default_factory=dict)
+    # The names of all stories in the user's files, with those that `runs` left out.
+    listed: list[str] = field(default_factory=list)
 
     @property
     def names(self) -> list[str]:

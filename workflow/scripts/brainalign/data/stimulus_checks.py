@@ -31,7 +31,9 @@ def checked_stimuli(stimuli: Stimuli, where: str) -> Stimuli:
         _check_timing(stimuli, where)
         _check_stories_differ(stimuli, where)
         stories = [_completed(story, list(stimuli.columns)) for story in stimuli.stories]
-        return Narrative(stories, stimuli.tr, quality)
+        if early := int((stimuli.onset < 0).sum()):
+            quality["words before the first volume"] = early
+        return Narrative(stories, stimuli.tr, quality, stimuli.listed or stimuli.names)
     if twice := [name for name, count in Counter(stimuli.ids or []).items() if count > 1]:
         raise UserError(f"{where}: the ids {listing(twice)} stand in more than one row.")
     sentences = replace(stimuli, text=text, quality=quality)
@@ -67,7 +69,7 @@ def out_of_order(word: int, text: str, onset: float) -> UserError:
     """Return the error for a word, counted from 0, that comes before the one above it."""
     return UserError(
         f"word {word + 1}, {text!r} at {onset:g} s, is out of order. List the words run by run in "
-        "order of onset; several runs need a `run` column."
+        "order of onset; several runs need a `run` column, or `run_column`."
     )
 
 
@@ -83,12 +85,12 @@ def _check_timing(narrative: Narrative, where: str) -> None:
             f"{where}: onsets typically lie {np.median(gaps):g} apart and reach {onset.max():g}, "
             "which looks like milliseconds. Give them in seconds."
         )
-    if onset.min() < -60 or any(max(story.onsets) < 0 for story in narrative.stories):
+    for story in (story for story in narrative.stories if max(story.onsets) < 0):
         raise UserError(
-            f"{where}: onsets begin at {onset.min():g} s, long before the first volume. Onsets "
+            f"{where}: all words of run {story.name} come before the first volume. Onsets "
             "count from each run's first volume; see `first_volume_at`."
         )
-    check_limit("volumes in one run", onset.max() / narrative.tr, where)
+    check_limit("volumes in one run", (onset.max() - min(onset.min(), 0)) / narrative.tr, where)
 
 
 def _check_stories_differ(narrative: Narrative, where: str) -> None:
@@ -103,7 +105,7 @@ def _check_stories_differ(narrative: Narrative, where: str) -> None:
                 raise UserError(
                     f"{where}: runs {earlier} and {story.name} hold the same words, or nearly, so "
                     "a model would be tested on the story that it was trained on. Keep one, or "
-                    "give them as {repeat}s."
+                    "give them the same words and make them repeats."
                 )
 
 
@@ -115,4 +117,4 @@ def _completed(story: Story, shared_columns: list[str]) -> Story:
     columns.setdefault("pauses", [*np.maximum(onset[1:] - end[:-1], 0).tolist(), 0.0])
     ends = (word.rstrip(_CLOSERS).endswith((*".!?…。",)) for word in words)
     columns.setdefault("sentence_ends", [float(flag) for flag in ends])
-    return Story(story.name, words, story.onsets, columns)
+    return replace(story, words=words, columns=columns)

@@ -9,6 +9,7 @@ import numpy as np
 from brainalign.arrays import Array
 from brainalign.encoding.protocol import Designs
 from brainalign.encoding.splits import Split, Splits
+from brainalign.errors import about
 from brainalign.features.feature_file import NO_CONTEXT, FeatureFile
 from brainalign.results.scores import Cell
 from brainalign.study.experiments import Unit
@@ -40,6 +41,8 @@ def stored_designs(
 ) -> dict[Unit, UnitDesigns]:
     """Return a design for each layer, context and head. Each is read only when it is fitted."""
     units = {}
+    with about(model):
+        splits = splits.for_features(features.volumes)
     for unit, names in groupby(features.array_names(layers), key=lambda name: name.unit):
         cells, heads = [], []
         for name in names:

@@ -1,9 +1,10 @@
 """Each sentence's or volume's fold and block. The stimuli alone decide, so all subjects agree.
 
-A block is a part of a fold that the statistics resample as one.
+A block is a part of a fold that the statistics resample as one. A subject whose stories do not
+reach two of a narrative's folds gets its folds within stories instead.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -16,14 +17,17 @@ from brainalign.data.stimuli import Narrative, Sentences, Stimuli
 from brainalign.data.stimulus_checks import check_not_in_two_folds, sentence_key
 from brainalign.delays import default_delays
 from brainalign.encoding.grouping import balanced, contiguous, equal_parts, whole_groups
-from brainalign.errors import UserError
+from brainalign.errors import UserError, suggestion
+from brainalign.features.feature_file import ItemVolumes
 from brainalign.features.timeline import Timeline
-from brainalign.features.volume_series import WordPlaces
+from brainalign.features.volume_series import ItemPlaces
 from brainalign.study.experiments import Folding, FoldScheme, NarrativeFolding, SentenceFolding
 
 FEWEST_TEST_SENTENCES, FEWEST_TEST_VOLUMES = 3, 10
 # How long the response to the start of a story lasts.
 ONSET_SECONDS = 20
+# The fold of the stories that are only ever trained on.
+NEVER_TESTED = -1
 _BLOCK_SENTENCES, _BLOCK_SECONDS = 4, 30
 _SENTENCE_FOLDS, _MOST_RUN_FOLDS, _FOLDS_OF_ONE_RUN = 5, 5, 4
 
@@ -68,16 +72,27 @@ class VolumeFolds:
     # For each place. A segment is the part of a story that lies in one fold.
     fold: Array
     segment: Array
+    block: Array
+
+    @cached_property
+    def within_stories(self) -> "VolumeFolds | None":
+        """Further folds, of which each holds a quarter of every story. Their numbers follow on.
+
+        They are cut between blocks, so that subjects with either kind of folds share their blocks.
+        """
+        if len(self.story_names) == 1 or self.scheme in ("shuffled", "test_runs"):
+            return None
+        story, quarters = np.repeat(np.arange(len(self.lengths)), self.lengths), []
+        for blocks in np.split(self.block, np.cumsum(self.lengths)[:-1]):
+            in_order = np.cumsum(np.diff(blocks, prepend=blocks[0]) != 0)
+            quarters.append(contiguous(in_order[-1] + 1, _FOLDS_OF_ONE_RUN)[in_order])
+        fold = self.fold.max() + 1 + np.concatenate(quarters)
+        return replace(self, scheme="contiguous", fold=fold, segment=combined(story, fold))
 
     @cached_property
     def timeline(self) -> Timeline:
         """How the words reach the volumes."""
         return Timeline(self.story_of_word, self.onset, self.tr, self.delays, self.resampling)
-
-    @cached_property
-    def block(self) -> Array:
-        """The block of each place."""
-        return self.blocks(_BLOCK_SECONDS / self.tr)
 
     @property
     def first_onset(self) -> Array:
@@ -86,40 +101,56 @@ class VolumeFolds:
 
     def blocks(self, volumes: float) -> Array:
         """Cut the segments into blocks of about so many volumes, and return each place's."""
-        return combined(self.fold, equal_parts(self.segment, volumes))
+        # Folds within stories must not reuse the numbers of the other folds' blocks.
+        return _blocks(self.fold, self.segment, volumes) + len(self.fold) * (self.fold.min() > 0)
 
     def places(self, story: Array, volume: Array) -> Array:
         """Return the place of each of these volumes."""
         starts = np.cumsum(self.lengths) - self.lengths
         return starts[story] + np.clip(volume - self.first[story], 0, self.lengths[story] - 1)
 
-    def word_places(self) -> WordPlaces:
-        """Say in which segment each word lies, and which folds' test rows it enters."""
-        timeline = self.timeline
-        reach = _last_volumes(timeline, self.story_of_word) + max(self.delays) + 5
+    def item_places(self, volumes: ItemVolumes | None) -> ItemPlaces:
+        """Say in which segment each word lies, and which folds' test rows it enters.
+
+        Features that have a row for each of some `volumes` take the place of the words.
+        """
+        timeline, story_of_item = self.timeline_of(volumes), self.story_of_word
+        story_of_item = story_of_item if volumes is None else volumes.story
+        reach = _last_volumes(timeline, story_of_item) + max(self.delays) + 5
         story = np.repeat(np.arange(len(reach)), reach)
         volume = np.concatenate([np.arange(end) for end in reach])
         held_out: list[Array] = []
-        for fold in range(self.fold.max() + 1):
-            tested = (self.fold[self.places(story, volume)] == fold) & (volume >= self.first[story])
-            sources = timeline.sources(story[tested], volume[tested])
-            held_out.append(np.isin(timeline.word_slots, sources).sum(axis=1) > 0)
-        segment = self.segment[self.places(self.story_of_word, timeline.word_volume)]
-        return WordPlaces(timeline, segment, held_out)
+        for folds in filter(None, (self, self.within_stories)):
+            fold_of_row = folds.fold[self.places(story, volume)]
+            for fold in range(len(held_out), folds.fold.max() + 1):
+                tested = (fold_of_row == fold) & (volume >= self.first[story])
+                sources = timeline.sources(story[tested], volume[tested])
+                held_out.append(np.isin(timeline.word_slots, sources).sum(axis=1) > 0)
+        segment = self.segment[self.places(story_of_item, timeline.word_volume)]
+        return ItemPlaces(timeline, segment, held_out)
+
+    def timeline_of(self, volumes: ItemVolumes | None) -> Timeline:
+        """Return how the words reach the volumes, or else features that are given by volume."""
+        if volumes is None:
+            return self.timeline
+        middles = (volumes.volume + 0.5) * self.tr
+        return Timeline(volumes.story, middles, self.tr, self.delays, "mean")
 
     def description(self) -> dict[str, Any]:
         """Describe the folds for results/folds/, counted from 1."""
-        by_story = np.split(self.fold + 1, np.cumsum(self.lengths)[:-1])
         return {
             "scheme": self.scheme,
-            "folds": len(np.unique(self.fold)),
+            "folds": int(self.fold.max()) + 1,
             "tr": self.tr,
             "delays": self.delays,
             "first_volume": dict(zip(self.story_names, self.first.tolist(), strict=True)),
-            "fold_of_volume": {
-                name: folds.tolist() for name, folds in zip(self.story_names, by_story, strict=True)
-            },
+            "fold_of_volume": self._by_story(),
+            "fold_within_stories": self.within_stories and self.within_stories._by_story(),
         }
+
+    def _by_story(self) -> dict[str, list[int]]:
+        parts = np.split(self.fold + 1, np.cumsum(self.lengths)[:-1])
+        return {name: part.tolist() for name, part in zip(self.story_names, parts, strict=True)}
 
 
 Folds = SentenceFolds | VolumeFolds
@@ -199,7 +230,7 @@ def _joined_groups(passage: Array, texts: list[str]) -> Array:
 def _volume_folds(
     narrative: Narrative, folding: NarrativeFolding, rng: np.random.Generator
 ) -> VolumeFolds:
-    stories, tr, scheme = len(narrative.stories), narrative.tr, folding.fold_by
+    stories, tr = len(narrative.stories), narrative.tr
     if folding.trim == "auto":
         first_onset = np.array([story.onsets[0] for story in narrative.stories])
         first = np.ceil((first_onset + ONSET_SECONDS) / tr - 1e-9).clip(0).astype(int)
@@ -209,23 +240,16 @@ def _volume_folds(
     timeline = Timeline(narrative.story_of_word, narrative.onset, tr, delays, folding.resampling)
     lengths = np.maximum(_last_volumes(timeline, narrative.story_of_word) + 1 - first, 1)
     story = np.repeat(np.arange(stories), lengths)
-    if scheme == "auto":
-        scheme = "run" if stories >= (folding.folds or 2) else "contiguous"
-    count = folding.folds or (_run_fold_count(lengths) if scheme == "run" else _FOLDS_OF_ONE_RUN)
-    if scheme == "run" and stories < max(count, 2):
-        raise UserError(
-            f"{max(count, 2)} folds of whole runs need as many runs, but there are {stories}."
-        )
-    fold = balanced(lengths, count)[story] if scheme == "run" else contiguous(len(story), count)
+    scheme: FoldScheme = "run" if stories >= (folding.folds or 2) else "contiguous"
+    if folding.fold_by != "auto":
+        scheme = folding.fold_by
+    if folding.test_runs:
+        scheme, fold = "test_runs", _fixed_test_set(narrative.names, folding.test_runs)[story]
+    else:
+        fold = _rotating_folds(scheme, folding.folds, story)
     segment = combined(story, fold)
     if scheme == "shuffled":
         fold, segment = rng.permutation(fold), story
-    if (smallest := np.bincount(fold, minlength=count).min()) < FEWEST_TEST_VOLUMES:
-        raise UserError(
-            f"after each run's trimmed start, the words span {len(story)} volumes, so one of "
-            f"{count} folds would hold {smallest}, but each needs {FEWEST_TEST_VOLUMES}. Use fewer "
-            "`folds`, and check `tr`, `trim` and the onsets."
-        )
     return VolumeFolds(
         scheme=scheme,
         story_names=narrative.names,
@@ -239,7 +263,41 @@ def _volume_folds(
         lengths=lengths,
         fold=fold,
         segment=segment,
+        block=_blocks(fold, segment, _BLOCK_SECONDS / tr),
     )
+
+
+def _blocks(fold: Array, segment: Array, volumes: float) -> Array:
+    return combined(fold, equal_parts(segment, volumes))
+
+
+def _fixed_test_set(names: list[str], test_runs: list[str]) -> Array:
+    """The fold of each story."""
+    for name in (name for name in test_runs if name not in names):
+        raise UserError(
+            f"`test_runs`: the dataset has no story '{name}'. {suggestion(name, names)}"
+        )
+    if len(test_runs) == len(names):
+        raise UserError("`test_runs` holds every story, which leaves none to train on.")
+    return np.where(np.isin(names, test_runs), 0, NEVER_TESTED)
+
+
+def _rotating_folds(scheme: FoldScheme, count: int | None, story: Array) -> Array:
+    """The fold of each place."""
+    lengths = np.bincount(story)
+    count = count or (_run_fold_count(lengths) if scheme == "run" else _FOLDS_OF_ONE_RUN)
+    if scheme == "run" and len(lengths) < max(count, 2):
+        raise UserError(
+            f"{max(count, 2)} folds of whole runs need as many runs, but there are {len(lengths)}."
+        )
+    fold = balanced(lengths, count)[story] if scheme == "run" else contiguous(len(story), count)
+    if (smallest := np.bincount(fold, minlength=count).min()) < FEWEST_TEST_VOLUMES:
+        raise UserError(
+            f"after each run's trimmed start, the words span {len(story)} volumes, so one of "
+            f"{count} folds would hold {smallest}, but each needs {FEWEST_TEST_VOLUMES}. Use fewer "
+            "`folds`, and check `tr`, `trim` and the onsets."
+        )
+    return fold
 
 
 def _last_volumes(timeline: Timeline, story_of_word: Array) -> Array:

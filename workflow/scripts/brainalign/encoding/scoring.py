@@ -13,7 +13,7 @@ from brainalign.encoding.designs import UnitDesigns, baseline_designs, stored_de
 from brainalign.encoding.draws import draws_by_fold, restrict, spheres
 from brainalign.encoding.fitting import Penalty
 from brainalign.encoding.protocol import Protocol, Subject
-from brainalign.encoding.splits import Splits
+from brainalign.encoding.splits import Splits, VolumeSplits
 from brainalign.encoding.target_selection import select_targets
 from brainalign.features.feature_file import FeatureFile
 from brainalign.limits import LIMITS, check_limit
@@ -116,5 +116,7 @@ def _member(recording: Recording, splits: Splits, settings: ScoreSettings) -> _M
     scores = SubjectScores(
         recording.subject, selected.targets, sizes, [split.fold for split in splits.by_fold]
     )
+    if isinstance(splits, VolumeSplits) and splits.folds.fold.min() > 0:
+        scores.quality["folded within stories"] = "yes"
     scores.quality["targets scored"] = round(len(selected.targets) * selected.share)
     return _Member(subject, scores)

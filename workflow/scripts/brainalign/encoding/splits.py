@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
+from copy import copy
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,17 +13,17 @@ from brainalign.arrays import Array
 from brainalign.data.recording import Recording, rows_of_runs
 from brainalign.data.stimuli import Narrative, Sentences, Stimuli
 from brainalign.detrending import detrend_and_scale, trend_basis
-from brainalign.encoding.folds import FEWEST_TEST_VOLUMES, Folds, SentenceFolds, VolumeFolds
-from brainalign.encoding.grouping import contiguous, whole_groups
+from brainalign.encoding.folds import (
+    Folds,
+    SentenceFolds,
+    VolumeFolds,
+)
 from brainalign.errors import UserError
 from brainalign.features.autocorrelation import blurred_identity, bumps_in_time
 from brainalign.features.confounds import Confounds, narrative_confounds, sentence_confounds
+from brainalign.features.feature_file import ItemVolumes
 from brainalign.features.timeline import delayed
-from brainalign.study.experiments import Confounding, NarrativeSplitting, Splitting
-
-SENTENCE_INNER_FOLDS = 5
-# By default a narrative has this many inner folds, or more where they would be longer than this.
-NARRATIVE_INNER_FOLDS, INNER_FOLD_VOLUMES = 10, 100
+from brainalign.study.experiments import Confounding
 
 
 @dataclass
@@ -61,8 +62,18 @@ class Splits(ABC):
     delay_count = 1
 
     @abstractmethod
+    def prepared(self, values: Array, rows: Array | slice) -> Array:
+        """Make the responses of some of the rows ready to be fitted."""
+
     def responses(self, values: Array) -> Array:
         """Take a recording's rows, and make them ready to be fitted."""
+        return self.prepared(
+            values if len(values) == len(self.kept) else values[self.kept], slice(None)
+        )
+
+    def for_features(self, volumes: ItemVolumes | None) -> "Splits":
+        """Return splits whose `design` takes features of these volumes in place of words."""
+        return self
 
     @abstractmethod
     def design(self, features: Array) -> Array:
@@ -95,33 +106,35 @@ class Splits(ABC):
 
 
 class SentenceSplits(Splits):
-    """Every sentence is a row."""
+    """The rows are the sentences to which the subject has a response."""
 
-    def __init__(self, folds: SentenceFolds, by_fold: list[Split]) -> None:
-        self.by_fold, self.fold, self.block = by_fold, folds.fold, folds.block
-        self.kept = self.time = np.arange(len(folds.fold))
-        self.passage = folds.passage
+    def __init__(self, folds: SentenceFolds, kept: Array, by_fold: list[Split]) -> None:
+        self.by_fold, self.fold, self.block = by_fold, folds.fold[kept], folds.block[kept]
+        self.kept = self.time = kept
+        self.passage = None if folds.passage is None else folds.passage[kept]
+        self._folds = folds
 
-    def responses(self, values: Array) -> Array:
+    def prepared(self, values: Array, rows: Array | slice) -> Array:
         """Return the responses as they are."""
         return values
 
     def design(self, features: Array) -> Array:
-        """Return the features as they are."""
-        return features
+        """Return the features of the rows."""
+        return features if len(features) == len(self.kept) else features[self.kept]
 
     def autocorrelation_design(self) -> Array:
         """Return each sentence's indicator, blurred over its neighbours."""
-        return blurred_identity(self.passage, len(self.kept))
+        return self.design(blurred_identity(self._folds.passage, len(self._folds.fold)))
 
     def confounds(self, stimuli: Stimuli, confounding: Confounding) -> Confounds:
         """Return the sentences' lengths and places, and any confounds that the study adds."""
         assert isinstance(stimuli, Sentences)
-        return sentence_confounds(stimuli, confounding, self._smallest_test_fold())
+        found = sentence_confounds(stimuli, confounding, self._smallest_test_fold())
+        return replace(found, columns=self.design(found.columns))
 
 
 class VolumeSplits(Splits):
-    """The rows are the volumes that trimming leaves. `gap` is in seconds."""
+    """The rows are the volumes that are neither trimmed nor missing. `gap` is in seconds."""
 
     def __init__(self, folds: VolumeFolds, recording: Recording, kept: Array, gap: float) -> None:
         self.folds, self.kept, self.gap, self.by_fold = folds, kept, gap, []
@@ -133,6 +146,7 @@ class VolumeSplits(Splits):
         self.segment = folds.segment[self._places]
         self._sources = folds.timeline.sources(self.story, self.volume)
         self.delay_count = len(folds.delays)
+        self._subject, self._runs = recording.subject, recording.runs
 
     def add(self, split: Split) -> None:
         """Add a fold's split, with the trends of its training rows.
@@ -143,21 +157,34 @@ class VolumeSplits(Splits):
         trends = trend_basis(self.volume[split.train], self.segment[split.train])
         self.by_fold.append(replace(split, trends=trends))
 
-    def responses(self, values: Array) -> Array:
-        """Trim the runs, and detrend and z-score each segment."""
-        rows = values if len(values) == len(self.kept) else values[self.kept]
-        return detrend_and_scale(rows, self.segment)
+    def prepared(self, values: Array, rows: Array | slice = slice(None)) -> Array:
+        """Detrend and z-score each segment."""
+        return detrend_and_scale(values, self.segment[rows], self.volume[rows])
+
+    def for_features(self, volumes: ItemVolumes | None) -> "VolumeSplits":
+        """Return splits whose `design` takes features of these volumes in place of words."""
+        if volumes is None:
+            return self
+        for run in self._runs if volumes.exact else ():
+            if (given := int((volumes.story == run.story).sum())) != run.length:
+                raise UserError(
+                    f"its `features` have {given} rows for run {self.folds.story_names[run.story]}"
+                    f", but subject {self._subject} has {run.length} volumes of it."
+                )
+        splits = copy(self)
+        splits._sources = self.folds.timeline_of(volumes).sources(self.story, self.volume)
+        return splits
 
     def design(self, features: Array) -> Array:
         """Delay the features, and detrend and z-score each segment."""
-        return detrend_and_scale(delayed(features, self._sources), self.segment)
+        return self.prepared(delayed(features, self._sources))
 
     def autocorrelation_design(self) -> Array:
         """Return bumps in time: each run's own, and some that all runs share."""
         bumps = [bumps_in_time(self.story, self.seconds)]
-        if len(self.folds.story_names) > 1:
+        if len(self._runs) > 1:
             bumps.append(bumps_in_time(np.zeros_like(self.story), self.seconds))
-        return detrend_and_scale(np.hstack(bumps), self.segment)
+        return self.prepared(np.hstack(bumps))
 
     def confounds(self, stimuli: Stimuli, confounding: Confounding) -> Confounds:
         """Return the rates of speech and the time in the run, and any that the study adds."""
@@ -168,72 +195,16 @@ class VolumeSplits(Splits):
             self._smallest_test_fold(),
             self.folds.timeline,
             self._sources,
-            self.seconds,
+            self.seconds if len(self._runs) > 1 else None,
         )
         # A curve that all runs share would lose its shape if each run scaled its own part of it.
         scale = confounding.confound_model == "linear"
-        return replace(found, columns=detrend_and_scale(found.columns, self.segment, scale))
+        columns = detrend_and_scale(found.columns, self.segment, self.volume, scale)
+        return replace(found, columns=columns)
 
     def long_blocks(self, rows: int) -> Array:
         """Cut each segment into blocks of about so many volumes."""
         return self.folds.blocks(rows)[self._places]
-
-
-def split_rows(folds: Folds, recording: Recording, splitting: Splitting, seed: int) -> Splits:
-    """Split one subject's rows in each fold. Only the recording's runs are looked at."""
-
-    def split(fold: int, train: Array, test: Array, usual_count: int, group: Array | None) -> Split:
-        """Inner folds are of the outer folds' kind."""
-        rng = np.random.default_rng([seed, fold, 1])
-        count = usual_count if splitting.inner_folds == "auto" else splitting.inner_folds
-        if group is not None and len(np.unique(group[train])) > 1:
-            inner = whole_groups(group[train], count, rng)
-        else:
-            inner = contiguous(len(train), count)
-        inner = rng.permutation(inner) if folds.scheme == "shuffled" else inner
-        return make_split(fold, train, test, inner)
-
-    if isinstance(folds, SentenceFolds):
-        group = folds.group if folds.scheme in ("group", "given") else None
-        tested = {fold: folds.fold == fold for fold in np.unique(folds.fold).tolist()}
-        by_fold = [
-            split(fold, np.flatnonzero(~test), np.flatnonzero(test), SENTENCE_INNER_FOLDS, group)
-            for fold, test in tested.items()
-        ]
-        return SentenceSplits(folds, by_fold)
-    assert isinstance(splitting, NarrativeSplitting)
-    splits = VolumeSplits(folds, recording, _untrimmed_rows(folds, recording), splitting.gap)
-    gap = 0 if folds.scheme == "shuffled" else int(np.ceil(splitting.gap / folds.tr - 1e-9))
-    sides = {}
-    for fold in np.unique(splits.fold).tolist():
-        near = _within_gap(splits.story, splits.volume, splits.fold == fold, gap)
-        sides[fold] = np.flatnonzero(~near), np.flatnonzero(splits.fold == fold)
-    fewest = min((len(rows) for pair in sides.values() for rows in pair), default=0)
-    if fewest < FEWEST_TEST_VOLUMES:
-        raise UserError(
-            f"subject {recording.subject} has {len(splits.kept)} volumes in {len(sides)} folds, "
-            f"which leaves {fewest} to train or test on, but {FEWEST_TEST_VOLUMES} are needed. "
-            "Check `trim`, `gap` and `folds`; with folds by run, a subject needs runs in two "
-            "folds, which more `folds` may give."
-        )
-    for fold, (train, test) in sides.items():
-        count = max(NARRATIVE_INNER_FOLDS, round(len(train) / INNER_FOLD_VOLUMES))
-        splits.add(split(fold, train, test, count, None))
-    return splits
-
-
-def _untrimmed_rows(folds: VolumeFolds, recording: Recording) -> Array:
-    wanted = [
-        (run.volumes >= folds.first[run.story]) & (run.volumes < run.length - folds.trimmed_end)
-        for run in recording.runs
-    ]
-    return np.flatnonzero(np.concatenate(wanted))
-
-
-def _within_gap(story: Array, volume: Array, test: Array, gap: int) -> Array:
-    """Whether each row is a test row, or at most `gap` volumes from one in the same run."""
-    time = story * (volume.max() + gap + 1) + volume
-    return np.isin(time, time[test][:, None] + np.arange(-gap, gap + 1))
 
 
 def save_splits(subjects: Iterable[tuple[str, Splits]], output: store.Output) -> None:
@@ -272,7 +243,10 @@ def _load_splits(path: Path, recording: Recording, folds: Folds) -> Splits:
             for fold, edges in meta["edges"]
         ]
     if isinstance(folds, SentenceFolds):
-        return SentenceSplits(folds, by_fold)
+        return SentenceSplits(folds, kept, by_fold)
+    if by_fold[0].fold > folds.fold.max():
+        assert folds.within_stories
+        folds = folds.within_stories
     splits = VolumeSplits(folds, recording, kept, meta["gap"])
     for split in by_fold:
         splits.add(split)

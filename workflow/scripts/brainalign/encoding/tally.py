@@ -104,10 +104,12 @@ class _Tally:
             self._blocks[number][cells] = values
 
     def scores(self) -> MetricScores:
+        # The blocks of a fixed test set train nothing, so resampling them shows all their variance.
+        factor = training_factor(self._generalising.mean(axis=1, keepdims=True))
         scores = MetricScores(
             finite_mean(self._by_region, axis=1),
             inner=self._inner,
-            variance_factor=training_factor(self._generalising.mean(axis=1, keepdims=True)),
+            variance_factor=factor if self._inner.shape[1] > 1 else np.ones_like(factor),
             edges=self._edges.mean(axis=1),
         )
         if self._map is not None:

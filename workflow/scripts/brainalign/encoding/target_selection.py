@@ -10,6 +10,10 @@ from brainalign.encoding.splits import Split, Splits
 from brainalign.errors import UserError, suggestion
 from brainalign.study.experiments import TargetChoice
 
+_FEWEST_REPEATED = 20
+# A ceiling needs repeats of at least this share of each fold's test rows.
+_MOSTLY = 0.5
+
 
 @dataclass
 class SelectedTargets:
@@ -20,7 +24,9 @@ class SelectedTargets:
     # Indices into `targets`.
     regions: dict[str, Array]
     responses: Array
+    # 2 × rows × targets, which is 0 in the rows that are not `repeated`.
     halves: Array | None
+    repeated: Array
     # Below 1 where reliability comes from repeats, and so must be judged anew in every fold.
     share: float
 
@@ -28,14 +34,17 @@ class SelectedTargets:
         """Return the indices of the targets that are most reliable on these rows."""
         if self.share == 1 or self.halves is None:
             return np.arange(len(self.targets))
-        return _most_reliable(column_correlation(*self.halves[:, rows]), self.share)
+        usable = np.arange(len(self.repeated))[rows][self.repeated[rows]]
+        return _most_reliable(column_correlation(*self.halves[:, usable]), self.share)
 
     def in_fold(self, split: Split) -> Array:
         """Return the indices of the targets that a fold scores, judged on its training rows."""
         return self.reliable(split.train)
 
 
-def check_choice(recording: Recording, choice: TargetChoice, needs_repeats: bool = False) -> None:
+def check_choice(
+    recording: Recording, splits: Splits, choice: TargetChoice, needs_repeats: bool = False
+) -> None:
     """Refuse a choice that the recording cannot meet. Its responses are not looked at."""
     regions = recording.space.regions
     for name in (name for name in choice.regions or [] if name not in regions):
@@ -43,21 +52,32 @@ def check_choice(recording: Recording, choice: TargetChoice, needs_repeats: bool
             f"`regions`: subject {recording.subject} has no usable target in a region '{name}'. "
             f"{suggestion(name, regions)}"
         )
-    if choice.top_share < 1 and recording.reliability is None and recording.halves is None:
+    repeated = _repeated(recording, splits)
+    in_training = min(repeated[split.train].sum() for split in splits.by_fold)
+    too_few = in_training < _FEWEST_REPEATED and not repeated.all()
+    if choice.top_share < 1 and recording.reliability is None and too_few:
         raise UserError(
             f"`top_share`: subject {recording.subject} has no reliability to rank targets by. That "
-            "takes repeats of every stimulus or, in the Pereira release, the three files of "
-            "experiment 1."
+            "takes repeats among each fold's training rows or, in the Pereira release, the three "
+            "files of experiment 1."
         )
-    if needs_repeats and recording.halves is None:
-        raise UserError(f"`ceiling`: subject {recording.subject} has no repeats of every stimulus.")
+    if needs_repeats and any(repeated[split.test].mean() < _MOSTLY for split in splits.by_fold):
+        raise UserError(
+            f"`ceiling`: subject {recording.subject} has no repeats of every stimulus that is "
+            "scored. Where only some stories were repeated, name them as `test_runs`."
+        )
+
+
+def _repeated(recording: Recording, splits: Splits) -> Array:
+    """Whether each row was presented more than once."""
+    return np.isin(splits.kept, [] if recording.repeated is None else recording.repeated)
 
 
 def select_targets(
     recording: Recording, splits: Splits, choice: TargetChoice, needs_repeats: bool = False
 ) -> SelectedTargets:
     """Keep the targets in the chosen regions, and of those the most reliable."""
-    check_choice(recording, choice, needs_repeats)
+    check_choice(recording, splits, choice, needs_repeats)
     count, share = recording.responses.shape[1], choice.top_share
     regions, targets = recording.space.regions, np.arange(count)
     if choice.regions:
@@ -66,14 +86,18 @@ def select_targets(
     if share < 1 and recording.reliability is not None:
         targets, share = targets[_most_reliable(recording.reliability[targets], share)], 1
 
-    def prepared(values: Array) -> Array:
-        return splits.responses(values if len(targets) == count else values.take(targets, axis=1))
+    def chosen(values: Array) -> Array:
+        return values if len(targets) == count else values.take(targets, axis=1)
 
-    halves = None
+    halves, repeated = None, _repeated(recording, splits)
     if recording.halves is not None and (share < 1 or needs_repeats):
-        halves = np.stack([prepared(half) for half in recording.halves])
+        halves = np.zeros((2, len(repeated), len(targets)), np.float32)
+        scored = np.isin(np.asarray(recording.repeated), splits.kept)
+        for half, values in zip(halves, recording.halves, strict=True):
+            half[repeated] = splits.prepared(chosen(values[scored]), repeated)
     members = dict(zip(regions, renumbered(regions.values(), targets, count), strict=True))
-    return SelectedTargets(targets, members, prepared(recording.responses), halves, share)
+    responses = splits.responses(chosen(recording.responses))
+    return SelectedTargets(targets, members, responses, halves, repeated, share)
 
 
 def _most_reliable(reliability: Array, share: float) -> Array:

@@ -11,12 +11,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from brainalign.arrays import DUST, Array, place_in_group
-from brainalign.data.readers.tables import column_key
 from brainalign.data.stimuli import Narrative, Sentences, Stimuli
 from brainalign.errors import UserError, suggestion
 from brainalign.features.splines import natural_spline, response_shapes
 from brainalign.features.timeline import Timeline, delayed
 from brainalign.features.word_count import word_count
+from brainalign.labels import column_key
 from brainalign.study.experiments import Confounding
 
 _MOST_PLACES, _TIME_KNOTS = 50, 15
@@ -83,12 +83,12 @@ def narrative_confounds(
     test_rows: int,
     timeline: Timeline,
     sources: Array,
-    seconds: Array,
+    seconds: Array | None,
 ) -> Confounds:
     """Return smooth functions of the word and character rates, speech, and time in the run.
 
     `sources` has the slots that make up each row, and `seconds` each row's time since its
-    run's first word. The columns are not yet detrended.
+    run's first word, or None for a subject with one run. The columns are not yet detrended.
     """
     named = _added_confounds(stimuli, confounding.confounds, len(timeline.delays), test_rows)
     words, characters, *others = (
@@ -114,7 +114,7 @@ def narrative_confounds(
         _Family(responses_to(natural_spline(characters)[:, 1]), 7, 3),
     ]
     # Within one run, no fold can learn another's time course.
-    if len(stimuli.stories) > 1:
+    if seconds is not None:
         time = np.log(np.maximum(seconds, 0) + 5)
         families.append(
             _Family(natural_spline(time, np.array([time.min(), time.max()]), _TIME_KNOTS), 0.8, 0.6)

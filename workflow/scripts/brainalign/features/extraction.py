@@ -87,6 +87,11 @@ def _prepare(
         raise UserError(
             "It has no CLS token that sees the text. Use `pooling: {encoder: cls, decoder: mean}`."
         )
+    if isinstance(extraction, NarrativeExtraction) and extraction.stride > 1 and not model.causal:
+        raise UserError(
+            "It is an encoder, so with a `stride` its words would see later ones. Give it an "
+            "experiment of its own, without `stride`."
+        )
     if settings.position == "removed":
         remove_position(model)
     elif settings.scenario.pad:

@@ -2,13 +2,17 @@
 
 Each array is items × heads × dimensions, where a layer's states count as one head. `present` says
 which items have features at all. A narrative's design has the same names for its arrays, which are
-folds × slots × heads × dimensions there.
+folds × slots × heads × dimensions there. An item is a sentence or a word, unless `volumes` says
+that it is a volume.
 """
 
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+import h5py
+
+from brainalign.arrays import Array
 from brainalign.errors import UserError, listing
 from brainalign.store import Quality, Stored, typed
 from brainalign.study.claims import ModelClass
@@ -42,6 +46,21 @@ class FeatureInfo:
     quality: Quality = field(default_factory=dict)
 
 
+@dataclass
+class ItemVolumes:
+    """The story and the volume of each item, for features that do not belong to words."""
+
+    story: Array
+    volume: Array
+    # Whether the user gave one row for each volume, so that a run must have exactly these.
+    exact: bool
+
+    def save(self, file: h5py.File) -> None:
+        """Add them to a file of features."""
+        for name, values in vars(self).items():
+            file[f"volumes/{name}"] = values
+
+
 class ArrayName(NamedTuple):
     """Names one array of the file."""
 
@@ -59,6 +78,10 @@ class FeatureFile(Stored):
     def __init__(self, path: Path) -> None:
         super().__init__(path)
         self.info = typed(FeatureInfo, self.meta)
+        self.volumes = None
+        if "volumes" in self.file:
+            story, volume = self["volumes/story"], self["volumes/volume"]
+            self.volumes = ItemVolumes(story, volume, bool(self["volumes/exact"]))
 
     def array_names(self, layers: Layers) -> list[ArrayName]:
         """List the arrays of some layers, by unit and context. Heads begin at layer 1."""

@@ -14,8 +14,8 @@ from brainalign.study.step_settings import DesignSettings
 
 
 @dataclass
-class WordPlaces:
-    """Where the words of a narrative lie, in time and among the folds."""
+class ItemPlaces:
+    """Where a narrative's words, or other items with features, lie in time and among the folds."""
 
     timeline: Timeline
     # Each word's run, or its block where a run is cut into several folds.
@@ -34,7 +34,7 @@ class WordPlaces:
 
 
 def volume_series(
-    features: FeatureFile, places: WordPlaces, settings: DesignSettings
+    features: FeatureFile, places: ItemPlaces, settings: DesignSettings
 ) -> Iterator[tuple[ArrayName, Array]]:
     """Yield each array as folds × slots × heads × dimensions. Without PCA, all folds share one."""
     present, names = features["present"], features.array_names(settings.layers)

@@ -42,16 +42,19 @@ def windows_by_start(stimuli: Stimuli, extraction: Extraction) -> Iterator[list[
             yield [Window(NO_CONTEXT, items[: end + 1]) for end in range(len(items))]
         return
     assert isinstance(stimuli, Narrative)
+    stride = extraction.stride
     for first, end in pairwise(
         accumulate((len(story.words) for story in stimuli.stories), initial=0)
     ):
-        for start in range(first, end):
-            # From a run's first word, a window grows until it has its full length.
+        for start in range(first, end, stride):
+            # From a run's first word, a window grows until it has its full length. Each later one
+            # serves the words that the one before it did not reach.
             spans = [
                 (stop, context)
                 for context in extraction.context
                 for stop in range(
-                    start + (1 if start == first else context), min(start + context, end) + 1
+                    start + (1 if start == first else context - stride + 1),
+                    min(start + context, end) + 1,
                 )
             ]
             yield [Window(context, range(start, stop)) for stop, context in sorted(spans)]

@@ -64,9 +64,10 @@ def _on_rows(features: FeatureFile, names: list[ArrayName], splits: Splits) -> I
     """A narrative's features are resampled and delayed, without PCA."""
     layers = (features[str(name)][:, 0] for name in names)
     if not isinstance(splits, VolumeSplits):
-        return layers
-    places, present = splits.folds.word_places(), features["present"]
-    return (splits.design(places.at_full_width(layer, present)) for layer in layers)
+        return map(splits.design, layers)
+    places, present = splits.folds.item_places(features.volumes), features["present"]
+    design = splits.for_features(features.volumes).design
+    return (design(places.at_full_width(layer, present)) for layer in layers)
 
 
 class Brain:
@@ -90,7 +91,7 @@ class Brain:
                 self.block_ids,
                 np.zeros(len(self.block_ids), int),
             )
-            scores.block_folds[self.block] = self.splits.fold
+            scores.block_folds[self.block] = self.splits.fold.clip(0)
             scores.weights = np.bincount(self.block) / len(self.block)
         return scores
 

@@ -134,7 +134,7 @@ def null_for(splits: Splits, responses: Array, count: int, seed: int) -> Null:
     """
     rng = np.random.default_rng(seed)
     if isinstance(splits, SentenceSplits) and splits.passage is not None:
-        return PassageSwaps(splits.passage, count, rng)
+        return PassageSwaps(combined(splits.passage), count, rng)
     apart, total = np.abs(splits.time[:, None] - splits.time), len(splits.time)
     if not isinstance(splits, VolumeSplits):
         return Shifts(
@@ -151,7 +151,9 @@ def null_for(splits: Splits, responses: Array, count: int, seed: int) -> Null:
         lines = trend_basis(splits.volume[kept], segment[kept])
         trends = np.zeros((total, lines.shape[1]))
         trends[kept] = lines
-    by_lag = _autocorrelation(detrend_and_scale(responses[splits.kept], splits.story))
+    by_lag = _autocorrelation(
+        detrend_and_scale(responses[splits.kept], splits.story, splits.volume)
+    )
     return Shifts(far, count, rng, trends, by_lag[np.minimum(apart, len(by_lag) - 1)])
 
 

@@ -1,11 +1,11 @@
 """A methods paragraph, written from the settings that were used."""
 
-from brainalign.encoding.folds import ONSET_SECONDS
-from brainalign.encoding.splits import (
+from brainalign.encoding.fold_rows import (
     INNER_FOLD_VOLUMES,
     NARRATIVE_INNER_FOLDS,
     SENTENCE_INNER_FOLDS,
 )
+from brainalign.encoding.folds import ONSET_SECONDS
 from brainalign.errors import listing
 from brainalign.report.findings import R_PARTIAL, confound_names
 from brainalign.results.experiment import ExperimentScores, FoldSummary
@@ -46,15 +46,9 @@ def methods(results: ExperimentScores, folds: FoldSummary, statistics: Statistic
         parts.append(
             f"The most reliable {settings.top_share:.0%} were kept, judged without the scored rows."
         )
-    gap = (
-        f", leaving a gap of {settings.gap:g} s"
-        if isinstance(settings, NarrativeExperiment) and folds.scheme == "contiguous"
-        else ""
-    )
     parts += [
-        f"Ridge regression was cross-validated over {folds.folds} folds "
-        f"{_FOLDS[folds.scheme]}{gap}, with features and responses z-scored on the training "
-        f"rows and {_penalty(settings)}.",
+        f"Ridge regression was {_validation(results, folds)}, with features and responses "
+        f"z-scored on the training rows and {_penalty(settings)}.",
         "Pearson's r was averaged over targets, then folds, then subjects.",
     ]
     if results.has(R_PARTIAL):
@@ -72,6 +66,20 @@ def methods(results: ExperimentScores, folds: FoldSummary, statistics: Statistic
     return " ".join(parts)
 
 
+def _validation(results: ExperimentScores, folds: FoldSummary) -> str:
+    settings = results.settings
+    if isinstance(settings, NarrativeExperiment) and settings.test_runs:
+        return f"tested on {listing(settings.test_runs, 50)} after training on the other stories"
+    text = f"cross-validated over {folds.folds} folds {_FOLDS[folds.scheme]}"
+    if not isinstance(settings, NarrativeExperiment):
+        return text
+    if results.metrics["r"]["block_fold"].max() >= folds.folds:
+        text += ", or over the quarters of each story for subjects with too few stories"
+    elif folds.scheme != "contiguous":
+        return text
+    return f"{text}, leaving a gap of {settings.gap:g} s"
+
+
 def _model_input(settings: Experiment) -> str:
     encoder, decoder = _POOLING[settings.pooling.encoder], _POOLING[settings.pooling.decoder]
     pooling = (
@@ -80,6 +88,11 @@ def _model_input(settings: Experiment) -> str:
     unmasked = "" if settings.mask_pad else ", with PAD not masked"
     if isinstance(settings, NarrativeExperiment):
         unit = f"Each word was read as the last of a window of {listing(settings.context)} words"
+        if settings.stride > 1:
+            unit = (
+                f"Words were read in windows of {listing(settings.context)} words that moved "
+                f"{settings.stride} words at a time, without seeing later words"
+            )
     else:
         unit = "Each sentence was read " + (
             "after the earlier ones of its group" if settings.passage_context else "alone"
@@ -109,7 +122,7 @@ def _design(settings: NarrativeExperiment, folds: FoldSummary) -> str:
     if settings.trim != "auto":
         dropped = "The first {} and last {} volumes of each run".format(*settings.trim)
     return (
-        f"Word features were {reduced}{resampled} and delayed by {listing(folds.delays, 101)} "
+        f"Features were {reduced}{resampled} and delayed by {listing(folds.delays, 101)} "
         f"volumes of {folds.tr:g} s. {dropped} were dropped, and design and responses were "
         "detrended and z-scored per run or block."
     )

@@ -56,7 +56,7 @@ class ExperimentScores(ExperimentInfo):
     """An experiment's scores. A cell of heads or attention is the mean over a layer's heads.
 
     Each of `metrics` has `score` (cell, subject, region). One that can be resampled also has
-    `blocks` (cell, subject, block), `weights` (subject, block), `block_fold` (block) and
+    `blocks` (cell, subject, block), `weights` and `block_fold` (subject, block), and
     `variance_factor` (cell, subject). What a fold's training rows alone give is (cell, subject,
     fold): `inner` for a score, and `training` for geometry. With a ceiling from repeats, `r` also
     has `ceiling` (subject, block). NaN marks what was not computed.

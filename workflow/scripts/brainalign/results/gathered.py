@@ -23,6 +23,8 @@ class StudyInfo:
     models: list[TableRow] = field(default_factory=list)
     quality: list[TableRow] = field(default_factory=list)
     missing: list[TableRow] = field(default_factory=list)
+    # Sentences about data of which much could not be used.
+    warnings: list[str] = field(default_factory=list)
     # The path of every stored result upstream.
     made_from: list[str] = field(default_factory=list)
     # The SHA-256 of each input file.

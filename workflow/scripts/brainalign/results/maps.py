@@ -1,4 +1,4 @@
-"""Scores and contrasts per voxel, as NIfTI files in the space that the responses came in."""
+"""Scores and contrasts per voxel or vertex, in the responses' own format and space."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ import numpy as np
 
 from brainalign.arrays import Array
 from brainalign.data.recording import Recording
-from brainalign.data.space import common_grid
+from brainalign.data.space import Space, common_grid
 from brainalign.features.feature_file import NO_CONTEXT
 from brainalign.layout import slug
 from brainalign.results.experiment import ExperimentScores, choice_column
@@ -38,30 +38,49 @@ def write_maps(
         subject: Recording.load(Path(files.recordings[subject].path), responses=False).space
         for subject in results.subjects
     }
-    if any(space.coordinates is None for space in spaces.values()):
+    if any(space.coordinates is None and not space.surface for space in spaces.values()):
         return []
-    in_mni = all(space.is_mni for space in spaces.values())
-    grid = common_grid(list(spaces.values())) if in_mni else None
     note, group_maps = "simulated responses" if results.simulated else "", []
+    for file in files.ceilings:
+        with ScoreFile(Path(file.path)) as stored:
+            ceilings = stored.ceiling_maps()
+        _write_map(ceilings, spaces, folder / "ceiling", note)
     for leader in (row for row in leaders if row["class"] != "baseline"):
         for name, by_subject in sorted(_model_maps(results, files, leader).items()):
-            stem, points = folder / slug(leader["model"]) / slug(name.replace(" ", "_")), []
-            for subject, (targets, values) in by_subject.items():
-                space, scored = spaces[subject], np.isfinite(values)
-                points.append((np.asarray(space.coordinates)[targets[scored]], values[scored]))
-                _save(space.image(targets, values, note), f"{stem}.sub-{slug(subject)}.nii.gz")
-            if in_mni:
-                coordinates, values = _pooled(points)
-                image = grid.image(coordinates, values, in_mni, note) if grid else None
-                _save(image, f"{stem}.mean.nii.gz")
-                group_maps.append(GroupMap(leader["model"], name, coordinates, values, image))
+            stem = folder / slug(leader["model"]) / slug(name.replace(" ", "_"))
+            if mean := _write_map(by_subject, spaces, stem, note):
+                group_maps.append(GroupMap(leader["model"], name, *mean))
     return group_maps
 
 
-def _save(image: Any, path: str) -> None:
-    if image is not None:
-        Path(path).parent.mkdir(parents=True, exist_ok=True)
-        image.to_filename(path)
+def _write_map(
+    by_subject: dict[str, tuple[Array, Array]], spaces: dict[str, Space], stem: Path, note: str
+) -> tuple[Array, Array, Any] | None:
+    """Write each subject's map, and their mean if they share a space. Return a mean in a volume."""
+    by_subject = {subject: found for subject, found in by_subject.items() if subject in spaces}
+    points, every = [], list(spaces.values())
+    for subject, (targets, values) in by_subject.items():
+        space, scored = spaces[subject], np.isfinite(values)
+        places = space.surface.vertices if space.surface else np.asarray(space.coordinates)
+        points.append((places[targets[scored]], values[scored]))
+        _save(space.images(targets, values, note), f"{stem}.sub-{slug(subject)}")
+    if not points or not all(space.is_mni for space in every):
+        return None
+    places, values = _pooled(points)
+    if surface := every[0].surface:
+        if all(space.surface and space.surface.empty_maps == surface.empty_maps for space in every):
+            _save(surface.images(places, values, note), f"{stem}.mean")
+        return None
+    grid = common_grid(every)
+    image = grid.image(places, values, True, note) if grid else None
+    _save({"nii.gz": image} if grid else {}, f"{stem}.mean")
+    return places, values, image
+
+
+def _save(images: dict[str, Any], stem: str) -> None:
+    for ending, image in images.items():
+        Path(stem).parent.mkdir(parents=True, exist_ok=True)
+        image.to_filename(f"{stem}.{ending}")
 
 
 def _model_maps(
@@ -96,8 +115,11 @@ def _model_maps(
 
 
 def _pooled(points: list[tuple[Array, Array]]) -> tuple[Array, Array]:
-    coordinates, values = (np.concatenate(part) for part in zip(*points, strict=True))
+    """The mean at each place, which is a vertex's number or a voxel's coordinates."""
+    places, values = (np.concatenate(part) for part in zip(*points, strict=True))
     # One number per place, as sorting rows is many times slower.
-    keys = (np.round(coordinates * 100).astype(np.int64) + 2**19) @ [2**40, 2**20, 1]
+    keys = places
+    if places.ndim == 2:
+        keys = (np.round(places * 100).astype(np.int64) + 2**19) @ [2**40, 2**20, 1]
     _, first, place = np.unique(keys, return_index=True, return_inverse=True)
-    return coordinates[first], np.bincount(place, values) / np.bincount(place)
+    return places[first], np.bincount(place, values) / np.bincount(place)

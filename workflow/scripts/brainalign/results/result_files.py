@@ -1,6 +1,6 @@
 """Which stored files an experiment's tables were gathered from, in every released format."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,8 @@ class ResultFiles:
     simulated: bool
     scores: list[ResultFile]
     recordings: dict[str, ResultFile]
+    # At most one.
+    ceilings: list[ResultFile] = field(default_factory=list)
 
     def holding(self, cell: Cell, **axes: object) -> list[ResultFile]:
         """List the score files that can hold the cell. `axes` fix further wildcards."""

@@ -28,6 +28,9 @@ class Cell(NamedTuple):
     context: int
 
 
+_CEILING = Cell("ceiling", 0, 0, NO_CONTEXT)
+
+
 def _absent() -> Array:
     return np.zeros(0)
 
@@ -95,7 +98,7 @@ def ceiling_scores(
     scores = SubjectScores(
         subject, targets, {name: len(part) for name, part in regions.items()}, folds
     )
-    scores.units["layer"] = UnitScores([Cell("ceiling", 0, 0, NO_CONTEXT)], {"r": r})
+    scores.units["layer"] = UnitScores([_CEILING], {"r": r})
     return scores
 
 
@@ -158,6 +161,11 @@ class ScoreFile(store.Stored):
             yield SubjectScores(
                 entry["subject"], targets, entry["regions"], entry["folds"], units, entry["quality"]
             )
+
+    def ceiling_maps(self) -> dict[str, tuple[Array, Array]]:
+        """Return each subject's targets and their ceilings. Only repeats give those."""
+        found = self.target_values(_CEILING)
+        return {subject: (targets, maps["r"]) for subject, targets, maps in found if maps}
 
     def target_values(self, cell: Cell) -> Iterator[tuple[str, Array, dict[str, Array]]]:
         """Yield each subject who has the cell, the scored targets, and each metric's values."""

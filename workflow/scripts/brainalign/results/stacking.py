@@ -97,7 +97,10 @@ class ScoreStack:
             for name in _PER_CELL
             if name in present
         }
-        weights, block_fold = np.zeros((shape[1], len(block_ids))), np.zeros(len(block_ids), int)
+        weights, block_fold = (
+            np.zeros((shape[1], len(block_ids))),
+            np.zeros((shape[1], len(block_ids)), int),
+        )
         cell_places = {cell: place for place, cell in enumerate(cells)}
         region_places = {name: place for place, name in enumerate(results.regions)}
         for part in parts:
@@ -105,7 +108,11 @@ class ScoreStack:
             kept = [row for row, cell in enumerate(part.cells) if cell in cell_places]
             places = np.array([cell_places[part.cells[row]] for row in kept], int)[:, None]
             blocks = np.searchsorted(block_ids, scores.block_ids).tolist()
-            weights[subject, blocks], block_fold[blocks] = scores.weights, scores.block_folds
+            block_fold[subject] = self._folds[part.subject][0]  # For the blocks that it lacks.
+            weights[subject, blocks], block_fold[subject, blocks] = (
+                scores.weights,
+                scores.block_folds,
+            )
             subject_regions = [
                 0,
                 *(region_places[name] for name in self._region_sizes[part.subject]),
@@ -124,5 +131,7 @@ class ScoreStack:
             stacked["blocks"] = ("cell", "subject", "block"), arrays["blocks"]
             stacked["weights"] = ("subject", "block"), weights
             stacked["variance_factor"] = ("cell", "subject"), arrays["variance_factor"][:, :, 0]
-            stacked.coords.update({"block": block_ids, "block_fold": ("block", block_fold)})
+            stacked.coords.update(
+                {"block": block_ids, "block_fold": (("subject", "block"), block_fold)}
+            )
         return stacked

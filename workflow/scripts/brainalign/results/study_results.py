@@ -24,6 +24,9 @@ from brainalign.results.tsv import read_table
 from brainalign.store import read_provenance
 from brainalign.study.step_settings import ResultFile
 
+# A target's own ceiling is noisy, and dividing by a low one would blow its score up.
+_LOWEST_DIVISOR = 0.25
+
 
 class _Table:
     """An attribute that reads the table of its own name when it is first used."""
@@ -87,7 +90,8 @@ class StudyResults:
 
         The layer, context, position and punctuation default to the model's on the leaderboard.
         `column` is the target's column in your own file, from 0. A target that `top_share` never
-        selected has NaN.
+        selected has NaN. With `ceiling: within`, each target also has its `ceiling`, and
+        `r_normalised`, which is r over that ceiling or over 0.25, whichever is higher.
         """
         _check_known("experiment", experiment, self.leaderboard["experiment"])
         board = self.leaderboard[self.leaderboard["experiment"] == experiment].set_index("model")
@@ -112,6 +116,7 @@ class StudyResults:
                 recording = Recording.load(self._path(files.recordings[subject]), responses=False)
                 labels = {"layer": cell.layer, "context": cell.context or np.nan}
                 columns = {**_described(recording, targets), **labels, **values}
+                columns |= self._normalised(files, subject, values["r"])
                 return pd.DataFrame(columns).assign(simulated=files.simulated)
         rows = self.scores[
             (self.scores["experiment"] == experiment) & (self.scores["model"] == model)
@@ -121,6 +126,14 @@ class StudyResults:
             for axis in ("layer", "context", *axes)
         )
         raise UserError(f"{model} has no such scores in {experiment}. It has: {known}.")
+
+    def _normalised(self, files: ResultFiles, subject: str, r: Array) -> dict[str, Array]:
+        for file in files.ceilings:
+            with ScoreFile(self._path(file)) as stored:
+                if subject in (found := stored.ceiling_maps()):
+                    ceiling = found[subject][1]
+                    return {"ceiling": ceiling, "r_normalised": r / ceiling.clip(_LOWEST_DIVISOR)}
+        return {}
 
     @cached_property
     def _record(self) -> Path:
@@ -153,4 +166,6 @@ def _described(recording: Recording, targets: Array) -> dict[str, Array]:
         found["region"] = np.array(["; ".join(names[target]) or None for target in targets])
     if recording.space.coordinates is not None:
         found |= dict(zip("xyz", recording.space.coordinates[targets].T, strict=True))
+    if recording.space.surface:
+        found["vertex"] = recording.space.surface.vertices[targets]
     return found

@@ -30,7 +30,7 @@ def between_ceilings(
     """
     others, penalty = _Others(subjects(), settings.targets), Penalty.of(settings.ridge)
     for index, (recording, splits) in enumerate(subjects()):
-        if covered := [split for split in splits.by_fold if others.cover(index, split)]:
+        if covered := [split for split in splits.by_fold if others.helpers(index, split)]:
             selected = select_targets(recording, splits, settings.targets)
             subject = Subject(selected.responses, list(selected.regions.values()), selected.in_fold)
             protocol = Protocol(
@@ -51,6 +51,7 @@ class _Others:
     def __init__(self, subjects: Iterable[tuple[Recording, Splits]], choice: TargetChoice) -> None:
         self.times: list[Array] = []
         self.reduced: list[dict[int, Array]] = []
+        self.trained_on: list[dict[int, Array]] = []
         self.named: list[Array] = []
         sets_of_names = set()
         for recording, splits in subjects:
@@ -62,6 +63,9 @@ class _Others:
                 scaled = selected.responses / selected.responses.std(axis=0).clip(1e-30)
                 self.named.append(scaled[:, np.argsort(names)])
             self.reduced.append({})
+            self.trained_on.append(
+                {split.fold: splits.time[split.train] for split in splits.by_fold}
+            )
             for split in splits.by_fold:
                 values = selected.responses[:, selected.in_fold(split)]
                 components, _ = Scaler(split, None, _CPU).targets(values).components(_COMPONENTS)
@@ -70,14 +74,19 @@ class _Others:
                 self.reduced[-1][split.fold] = scores / np.sqrt(values.shape[1])
         self.matched = len(sets_of_names) == 1 and len(self.named) == len(self.times)
 
-    def cover(self, index: int, split: Split) -> bool:
-        """Whether anyone else has both test rows and training rows of this subject's fold."""
-        test, train = self.times[index][split.test], self.times[index][split.train]
-        return any(
-            np.isin(test, time).any() and np.isin(train, time).any()
-            for other, time in enumerate(self.times)
-            if other != index
-        )
+    def helpers(self, index: int, split: Split) -> dict[int, int]:
+        """Find the others who have both test rows and training rows of this subject's split.
+
+        Each comes with a fold of its own whose components have seen none of those test rows.
+        """
+        test, train, found = self.times[index][split.test], self.times[index][split.train], {}
+        for other, time in enumerate(self.times):
+            if other != index and np.isin(test, time).any() and np.isin(train, time).any():
+                folds = sorted(self.trained_on[other], key=lambda fold: fold != split.fold)
+                blind = (f for f in folds if not np.isin(test, self.trained_on[other][f]).any())
+                if (fold := next(blind, None)) is not None or self.matched:
+                    found[other] = split.fold if fold is None else fold
+        return found
 
     def _on_rows(self, values: Array, other: int, index: int) -> Array:
         """Zeros where the other subject has no such row."""
@@ -87,22 +96,23 @@ class _Others:
         return aligned
 
     def designs(self, index: int, splits: list[Split]) -> Designs:
-        others = [other for other in range(len(self.times)) if other != index]
         if self.matched:
-            mean = np.mean(
-                [self._on_rows(self.named[other], other, index) for other in others], axis=0
-            )
+            total, count = np.zeros((2, *self.named[index].shape), np.float32)
+            for other, values in enumerate(self.named):
+                if other != index:
+                    total += self._on_rows(values, other, index)
+                    count += np.isin(self.times[index], self.times[other])[:, None]
+            mean = total / count.clip(1)
             return Designs(1, mean.shape[1], lambda fold, cells: mean[None])
-        train = {split.fold: split.train for split in splits}
+        by_fold = {split.fold: split for split in splits}
 
         def load(fold: int, _: slice) -> Array:
             parts = [
-                self._on_rows(self.reduced[other][fold], other, index)
-                for other in others
-                if fold in self.reduced[other]
+                self._on_rows(self.reduced[other][its_fold], other, index)
+                for other, its_fold in self.helpers(index, by_fold[fold]).items()
             ]
             stacked = np.hstack([np.zeros((len(self.times[index]), 1), np.float32), *parts])
-            axes = np.linalg.svd(stacked[train[fold]], full_matrices=False)[2][:_COMPONENTS]
+            axes = np.linalg.svd(stacked[by_fold[fold].train], full_matrices=False)[2][:_COMPONENTS]
             return (stacked @ axes.T)[None]
 
         return Designs(1, _COMPONENTS, load)

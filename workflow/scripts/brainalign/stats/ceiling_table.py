@@ -21,14 +21,16 @@ _LOWER_BOUND = (
     "A model can exceed this lower bound, so no share of it is given and brain_score is NA. For a "
     "share, set `ceiling` to `within` or to a number."
 )
-_ALONE = "One subject cannot be predicted from others, so brain_score is NA."
+_ALONE = (
+    "No subject shares enough stimuli with others to be predicted from them, so brain_score is NA."
+)
 _TOO_WEAK = "The repeats agree too little to fix the ceiling, so no share of it is given."
 # A divisor needs an interval that stays above this share of it, and repeats that resolve it.
 _FIRM, _RESOLVED = 0.5, 0.6
 
 
 def add_unestimated_ceiling(experiment: ExperimentInfo, regions: list[str]) -> None:
-    """Give each region its row of a ceiling that was given, or that one subject cannot have."""
+    """Give each region its row of a ceiling that was given, or that the subjects cannot have."""
     row: TableRow = {"method": _BETWEEN, "divisor": math.nan, "note": _ALONE}
     if isinstance(given := experiment.settings.ceiling, float):
         row = {"method": "given", "ceiling": given, "divisor": given}
@@ -74,11 +76,12 @@ def _from_repeats(estimate: float, reach: float, resolved: float) -> TableRow:
 def keep_ceiling_blocks(results: ExperimentScores, subjects: list[SubjectScores]) -> None:
     """Put the overall ceiling's blocks beside those of r, for the interval of a share."""
     by_name, r = {scores.subject: scores for scores in subjects}, results.metrics["r"]
-    ordered = [by_name[name] for name in results.subjects]
-    r["ceiling"] = (
-        ("subject", "block"),
-        _block_scores(ordered, ALL_TARGETS, r["block"].values).values[0],
+    found = _block_scores(
+        [by_name[name] for name in results.subjects], ALL_TARGETS, r["block"].values
     )
+    # A block without repeats takes the subject's mean.
+    means = (found.values[0] * found.weights).sum(axis=1, keepdims=True)
+    r["ceiling"] = ("subject", "block"), np.where(found.weights > 0, found.values[0], means)
 
 
 def share_of_ceiling(results: ExperimentScores, r: BlockScores, bootstrap: Bootstrap) -> TableRow:

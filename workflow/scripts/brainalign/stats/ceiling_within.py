@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from brainalign.arrays import Array
+from brainalign.arrays import Array, finite_mean
 from brainalign.data.recording import Recording
 from brainalign.data.space import ALL_TARGETS
 from brainalign.encoding.correlation import Observed
-from brainalign.encoding.scaling import Scaler
+from brainalign.encoding.scaling import Targets
 from brainalign.encoding.splits import Splits
 from brainalign.encoding.target_selection import SelectedTargets, select_targets
 from brainalign.results.scores import MetricScores, SubjectScores, ceiling_scores
@@ -47,21 +47,35 @@ class SplitHalves:
         self.name, self.targets = name, selected.targets
         self.folds = [split.fold for split in splits.by_fold]
         self.regions = {ALL_TARGETS: np.arange(len(selected.targets))} | selected.regions
-        self.block_ids, block = np.unique(splits.block, return_inverse=True)
+        tests = [split.test[selected.repeated[split.test]] for split in splits.by_fold]
+        self.block_ids = np.unique(splits.block[np.concatenate(tests)])
         self.weights, self.parts = np.zeros(len(self.block_ids)), list[Agreement]()
-        for split in splits.by_fold:
-            blocks, targets = np.unique(block[split.test]), selected.in_fold(split)
-            scaler = Scaler(split, None, torch.device("cpu"))
-            odd, even = (scaler.targets(half[:, targets]) for half in selected.halves)
-            observed = Observed(odd, block[split.test])
-            r, _, without = observed.correlate(slice(None), even.test[None])
+        for split, rows in zip(splits.by_fold, tests, strict=True):
+            block, targets = (
+                np.searchsorted(self.block_ids, splits.block[rows]),
+                selected.in_fold(split),
+            )
+            halves = torch.as_tensor(selected.halves[:, rows][:, :, targets])
+            odd, even = halves - halves.mean(dim=1, keepdim=True)
+            # Nothing is fitted, so there are no training rows.
+            tested = Targets(odd[:0], odd, max(len(rows) - 1, 1), split.trends is not None)
+            observed, blocks = Observed(tested, block), np.unique(block)
+            r, _, without = observed.correlate(slice(None), even[None])
             influence = observed.weights[:, None] * observed.influence(without[0])
             self.weights[blocks] = observed.weights.numpy() / len(splits.by_fold)
             self.parts.append(
-                Agreement(targets, blocks, len(split.test), r[0].numpy(), influence.numpy())
+                Agreement(targets, blocks, len(rows), r[0].numpy(), influence.numpy())
             )
         if selected.share == 1:
             self.parts = [self._joined()]
+
+    def by_target(self) -> Array:
+        """Return each target's own ceiling, which is NaN for one that no fold selected."""
+        r = np.full((len(self.parts), len(self.targets)), np.nan, np.float32)
+        for row, part in zip(r, self.parts, strict=True):
+            row[part.targets] = part.r
+        agreement = finite_mean(r, axis=0).clip(0, 1)
+        return np.sqrt(2 * agreement / (1 + agreement))
 
     def _joined(self) -> Agreement:
         r = np.mean([part.r for part in self.parts], axis=0)
@@ -94,6 +108,7 @@ def within_ceilings(
             block_ids=subject.block_ids,
             weights=subject.weights,
             variance_factor=np.ones((1, 1)),
+            map=subject.by_target()[None],
             resolved=np.array([[found[name][1] for name in subject.regions]]),
         )
         regions = dict(list(subject.regions.items())[1:])

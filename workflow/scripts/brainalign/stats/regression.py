@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from brainalign.arrays import Array, finite_mean
+from brainalign.arrays import finite_mean
 from brainalign.results.experiment import ExperimentScores
 from brainalign.results.tsv import TableRow
 from brainalign.stats.bootstrap import BlockScores, Bootstrap
@@ -23,6 +23,7 @@ def regression(results: ExperimentScores, bootstrap: Bootstrap) -> list[TableRow
         return []
     scores = results.metrics["r"]
     folds, fold_of_block = np.unique(scores["block_fold"].values, return_inverse=True)
+    fold_of_block = fold_of_block.reshape(scores["block_fold"].shape)
     # cells × folds × terms
     geometry = np.stack(
         [
@@ -33,10 +34,12 @@ def regression(results: ExperimentScores, bootstrap: Bootstrap) -> list[TableRow
     ).astype(float)
     # A partial run may have some subjects' geometry only.
     complete = results.metrics["gw"]["score"].notnull().all(["subject", "region"]).values
-    rows = []
+    rows, member = [], np.eye(len(folds))[fold_of_block] * scores["weights"].values[:, :, None]
+    # The share of all scores that comes from each block's fold.
+    share = (member.sum(axis=(0, 1)) / member.sum())[fold_of_block]
     for model, cells in results.cells[complete].groupby("model"):
         blocks = np.nan_to_num(scores["blocks"].values[cells.index].astype(float))
-        r = _fold_means(blocks, scores["weights"].values, fold_of_block)
+        r = np.einsum("csb,sbf->cf", blocks, member) / member.sum(axis=(0, 1))
         r -= r.mean(axis=0)
         x = z_scored(geometry[cells.index]).reshape(r.size, len(_TERMS))
         if len(cells) < _FEWEST_CELLS or not r.any() or not x.any(axis=0).all():
@@ -48,7 +51,7 @@ def regression(results: ExperimentScores, bootstrap: Bootstrap) -> list[TableRow
         common["adjusted_r2"] = float(1 - unexplained * free / (free - len(_TERMS)))
         # A coefficient is a weighted sum of scores, so their blocks give its error.
         for term, weights in zip(_TERMS, solver.reshape(-1, *r.shape), strict=True):
-            values = (weights[:, None, fold_of_block] * blocks).sum(axis=0) * len(folds) / r.std()
+            values = (weights[:, fold_of_block] * blocks).sum(axis=0) / share / r.std()
             found = bootstrap(
                 BlockScores(values[None], scores["weights"].values, TREND_FACTORS[term])
             )
@@ -60,9 +63,3 @@ def regression(results: ExperimentScores, bootstrap: Bootstrap) -> list[TableRow
             t = found.effect / found.standard_error if found.standard_error else np.nan
             rows.append(common | row | {"t": t, "p": found.p})
     return rows
-
-
-def _fold_means(blocks: Array, weights: Array, fold_of_block: Array) -> Array:
-    """cells × subjects × blocks to cells × folds."""
-    member = np.eye(fold_of_block.max() + 1)[fold_of_block]
-    return (blocks * weights).sum(axis=1) @ member / (weights.sum(axis=0) @ member)

@@ -8,6 +8,7 @@ from typing import TextIO
 
 from brainalign import store
 from brainalign.data.recording import Recording
+from brainalign.data.recording_checks import data_warnings
 from brainalign.data.space import ALL_TARGETS
 from brainalign.data.stimuli import load_stimuli
 from brainalign.encoding.folds import load_folds
@@ -87,6 +88,8 @@ class _Gatherer:
                 if self._has(file):
                     recording = Recording.load(Path(file.path), responses=False)
                     self.quality.note(Measured(name, subject=subject), recording.quality)
+                    found = data_warnings(subject, recording.quality)
+                    self.study.warnings += [f"{name}. {text}" for text in found]
 
     def _has(self, file: ResultFile) -> bool:
         return Path(file.path).resolve() in self.stored
@@ -103,19 +106,24 @@ class _Gatherer:
             if not self._has(file)
         ]
         score_files = [file for file in done if file.step == "score"]
-        self.study.files[name] = ResultFiles(dataset.simulated, score_files, dataset.recordings)
+        self.study.files[name] = ResultFiles(
+            dataset.simulated,
+            score_files,
+            dataset.recordings,
+            [f for f in done if f.step == "ceiling"],
+        )
         estimates: list[SubjectScores] = []
         for file in (file for file in done if file.step == "ceiling"):
             with ScoreFile(Path(file.path)) as opened:
                 estimates += opened.subjects()
         if estimates:
             results.ceilings = ceiling_table.estimated_ceiling(results, estimates, self.bootstrap)
-        has_estimate = any(file.step == "ceiling" for file in files.results)
+        pending = any(file.step == "ceiling" and file not in done for file in files.results)
         stack = ScoreStack()
         by_condition = sorted((file for file in done if file.step != "ceiling"), key=_condition)
         for _, group in groupby(by_condition, key=_condition):
             condition, found = self._read(results, list(group))
-            if files.settings.ceiling != "none" and not has_estimate:
+            if files.settings.ceiling != "none" and not (estimates or pending):
                 regions = [ALL_TARGETS, *(region for scores in found for region in scores.regions)]
                 ceiling_table.add_unestimated_ceiling(results, regions)
             for scores in found:

@@ -125,12 +125,12 @@ class Terms:
         terms = [self(selection | Selection(model=[name], among_models="mean")) for name in models]
         self._check_can_choose(selection, len(terms))
         folds = self._array(selection.metric, "block_fold")
-        values, chosen = np.stack(np.broadcast_arrays(*(term.values for term in terms))), [0]
+        values, chosen = np.stack(np.broadcast_arrays(*(term.values for term in terms))), 0 * folds
         if len(terms) > 1:
             chosen = np.argmin(np.array([term.inner for term in terms]), axis=0)[folds]
         used = np.unique(chosen).tolist()
         return Term(
-            np.take_along_axis(values, np.reshape(chosen, (1, 1, 1, -1)), axis=0)[0],
+            np.take_along_axis(values, chosen[None, None], axis=0)[0],
             float(np.mean([terms[index].variance_factor for index in used])),
             models,
         )
@@ -197,9 +197,10 @@ class Terms:
             inner = np.nan_to_num(finite_mean(of_candidates("inner"), axis=1))
         tied = inner >= inner.max(axis=0) - _TIED
         best, times = tied.argmax(axis=0)[folds], tied[:, np.unique(folds)].sum(axis=1).tolist()
+        factors = np.take_along_axis(of_candidates("variance_factor").T, best, axis=1)
         return Term(
-            of_candidates("blocks")[best, :, np.arange(len(folds))].T[None],
-            float(of_candidates("variance_factor")[best].mean()),
+            np.take_along_axis(of_candidates("blocks"), best[None], axis=0),
+            float(factors[self._array(metric, "weights") > 0].mean()),
             [],
             inner.max(axis=0),
             Counter(dict(zip(candidates, times, strict=True))),
@@ -214,7 +215,8 @@ class Terms:
             x = self._array(measure, "training")[rows.index].astype(float)
             scored = np.isfinite(self._array(metric, "inner")[rows.index])
             if len(x) > 2 and np.isfinite(x[scored]).all():
-                z = z_scored(x)[:, :, self._array(metric, "block_fold")]
+                folds = self._array(metric, "block_fold")[None]
+                z = np.take_along_axis(z_scored(x), folds, axis=2)
                 slopes.append((z * self._array(metric, "blocks")[rows.index]).mean(axis=0))
                 models.append(str(model))
         if not slopes:

@@ -129,9 +129,9 @@ class Costs:
         stimuli, extraction = self._stimuli(self._name(job, "dataset")), settings.extraction
         depth, width = self._model(self._name(job, "model"))
         if isinstance(extraction, NarrativeExtraction):
-            contexts = extraction.context
+            contexts = [length / extraction.stride for length in extraction.context]
         else:
-            contexts = [3 if extraction.passage_context else 1]
+            contexts = [3.0 if extraction.passage_context else 1.0]
         weights, arrays = 12 * depth * width**2, 1 + ("head" in extraction.units)
         disk = 4 * stimuli.items * len(contexts) * (depth + 1) * width * arrays
         tokens = stimuli.items * (stimuli.tokens_per_item * sum(contexts) + 2 * len(contexts))

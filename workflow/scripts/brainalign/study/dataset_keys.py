@@ -5,12 +5,12 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, Field
 
 from brainalign.study.file_patterns import only_file_named
-from brainalign.study.section import FilePath, Section, Text
+from brainalign.study.section import Choices, FilePath, Section, Text
 from brainalign.study.sources import Download, SourceFile
 
 TextColumn = Annotated[
     Text | None,
-    Field(description="The column of text. By default it is `text`, `sentence` or `word`."),
+    Field(description="The column of text. By default it is `text`, `word` or `sentence`."),
 ]
 GroupColumn = Annotated[
     Text | None,
@@ -28,8 +28,34 @@ SentenceSet = Annotated[
     BeforeValidator(lambda value: int(value) if str(value).isdecimal() else value),
     Field(description="Which of the two sets of sentences is read: `243` or `384`."),
 ]
+STIMULUS_PATH = (
+    "A table, a TextGrid, or Gentle's CSV or JSON. The path may hold `{run}`, which in BIDS is the "
+    "task. Outside BIDS it may be an address."
+)
+TranscriptPath = Annotated[
+    FilePath | None,
+    Field(description="The written text, from which an aligner's words get their punctuation."),
+]
+SheetNames = Annotated[
+    Choices[Text] | None,
+    Field(description="The sheet to read where a workbook has several tables. It may be a list."),
+]
 _FOLDER = "A local copy, which is used in place of downloads; or the root of a BIDS dataset."
 Folder = Annotated[FilePath, Field(description=_FOLDER)]
+
+
+class MatrixOptions(Section):
+    """The keys that settle what is unclear about a file of numbers."""
+
+    header: bool | None = Field(
+        default=None, description="Whether a table of responses has a header, if that is unclear."
+    )
+    sheet: SheetNames = None
+    variable: Choices[Text] | None = Field(
+        default=None,
+        description="The array to read from an HDF5, MATLAB or .npz file. Of a list, the first "
+        "that the file has.",
+    )
 
 
 class LocalCopy(Section):
@@ -60,9 +86,9 @@ class Release(LocalCopy):
 
 
 class Anatomy(Section):
-    """The keys that describe the voxels of NIfTI responses."""
+    """The keys that describe the voxels or vertices of images."""
 
-    mask: FilePath | None = Field(default=None, description="An image of the voxels to read.")
+    mask: FilePath | None = Field(default=None, description="An image of the targets to read.")
     atlas: FilePath | None = Field(default=None, description="An image of region labels.")
     atlas_labels: FilePath | None = Field(
         default=None, description="A table with the `index` and the `name` of each label."

@@ -1,7 +1,7 @@
 """The entries of a study's `datasets`. Each format declares its own keys, beside its reader."""
 
 import importlib
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
@@ -42,6 +42,11 @@ class _DatasetBasics(Section):
         default="files",
         description=f"One of {', '.join(f'`{name}`' for name in DATASET_FORMATS)}.",
     )
+    space: Literal["native", "mni"] | None = Field(
+        default=None,
+        description="`native`, or `mni` for any MNI template or standard surface, which allows "
+        "group maps. By default the files' names or headers decide.",
+    )
 
 
 class Dataset(DatasetLabels, _DatasetBasics):
@@ -59,6 +64,10 @@ class Dataset(DatasetLabels, _DatasetBasics):
     def recording_source(self, subject: str) -> Source:
         """Find the files that hold one subject's responses. Nothing is opened."""
         raise NotImplementedError
+
+    def chosen_runs(self) -> list[str] | None:
+        """Return the key `runs`, where the format has it."""
+        return getattr(self, "runs", None)
 
     def simulation(self) -> Planted | None:
         """Return the signal to simulate, for a dataset that has no recordings."""

@@ -6,9 +6,10 @@ uses, so a change to any other key cannot rerun it.
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from brainalign.errors import UserError
+from brainalign.labels import label_key
 from brainalign.study.metrics import METRICS, RequestedMetric, requestable_metrics
 from brainalign.study.punctuation import ORIGINAL
 from brainalign.study.section import (
@@ -29,7 +30,8 @@ Kind = Literal["sentences", "narrative"]
 Position = Literal["intact", "removed", "shuffled"]
 Unit = Literal["layer", "head", "attention"]
 PoolingMethod = Literal["mean", "cls", "last_token", "last_word"]
-FoldScheme = Literal["given", "group", "run", "contiguous", "shuffled"]
+FoldScheme = Literal["given", "group", "run", "contiguous", "shuffled", "test_runs"]
+RunNames = UnorderedChoices[Annotated[Text, AfterValidator(label_key)]]
 
 
 class Pooling(Section):
@@ -122,6 +124,17 @@ class NarrativeExtraction(_Extraction):
     context: UnorderedChoices[Annotated[int, Field(ge=1, le=10_000)]] = Field(
         default=[10], description="The lengths, in words, of the windows in which words are read."
     )
+    stride: Count = Field(
+        default=1,
+        description="For decoders: the window moves this many words at a time, which is about as "
+        "many times faster. Each word then sees at least `context` − `stride` earlier words.",
+    )
+
+    @model_validator(mode="after")
+    def _check_stride(self) -> Self:
+        if self.stride > min(self.context):
+            raise ValueError(f"a `stride` of {self.stride} needs every `context` to be as long.")
+        return self
 
 
 class SentenceFolding(Section):
@@ -140,6 +153,11 @@ class NarrativeFolding(Section):
         default="auto", description=_FOLD_BY
     )
     folds: _FoldCount = None
+    test_runs: RunNames | None = Field(
+        default=None,
+        description="Score only these stories, after training on all others. There are then no "
+        "further folds.",
+    )
     trim: Annotated[AnyList[Index], Field(min_length=2, max_length=2)] | Literal["auto"] = Field(
         default="auto",
         description="`auto` drops all volumes up to 20 s after each run's first word. "
@@ -153,6 +171,12 @@ class NarrativeFolding(Section):
         default="mean",
         description="Whether a volume gets the `mean` of its words, or a `lanczos` filter is used.",
     )
+
+    @model_validator(mode="after")
+    def _check_test_runs(self) -> Self:
+        if self.test_runs and (self.folds or self.fold_by != "auto"):
+            raise ValueError("`test_runs` takes the place of `folds` and `fold_by`. Use one only.")
+        return self
 
 
 class SentenceSplitting(Section):

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from brainalign.errors import UserError
+from brainalign.study.file_patterns import matching
 from brainalign.study.models import FeatureArray, Model, TextModel
 
 _DEPTH_KEYS = ("num_hidden_layers", "n_layer", "n_layers", "num_layers", "encoder_layers")
@@ -38,7 +39,7 @@ def local_model_files(folder: str) -> list[str]:
 def model_size(model: Model, download_record: str | None) -> ModelSize:
     """Take the size from the model's entry, or else from the files that are here."""
     if isinstance(model, FeatureArray):
-        return _array_size(model.features)
+        return _array_size(next((file.path for file in matching(model.features, "")), ""))
     folder = model.source
     if download_record and os.path.exists(download_record):
         folder = json.loads(Path(download_record).read_text("utf-8"))["folder"]

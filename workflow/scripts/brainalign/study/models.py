@@ -1,15 +1,16 @@
 """The entries of a study's `models`."""
 
 import os
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
 from brainalign.errors import UserError
 from brainalign.layout import BASELINES
-from brainalign.study.section import Count, FilePath, Section, Text
+from brainalign.study.section import Count, FilePath, Positive, Section, Text
 
 BASELINE_MODELS = ("baseline_confounds", "baseline_autocorrelation")
+FeatureRate = Literal["stimulus", "volume"] | Positive
 
 
 class Checkpoint(Section):
@@ -62,8 +63,13 @@ class FeatureArray(Section):
 
     features: FilePath = Field(
         description="Your own array of items × dimensions, or of "
-        "layers × items × dimensions, in the order of the stimuli. Position, punctuation and "
-        "context do not apply to it."
+        "layers × items × dimensions, in the order of the stimuli. With `{run}` in the path, "
+        "each story has its own. Position, punctuation and context do not apply to it."
+    )
+    rate: FeatureRate = Field(
+        default="stimulus",
+        description="What a row is: a `stimulus`, which is a sentence or a word; a `volume`; or, "
+        "if this is a number, one of so many samples a second from the start of the audio.",
     )
 
 

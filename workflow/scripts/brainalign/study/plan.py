@@ -1,6 +1,5 @@
 """A study as the graph of jobs that lead from its files to its scores."""
 
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import product
@@ -16,7 +15,7 @@ from brainalign.study.experiments import (
     NarrativeExtraction,
     SentenceExtraction,
 )
-from brainalign.study.file_patterns import files_in
+from brainalign.study.file_patterns import files_in, present_files
 from brainalign.study.jobs import Job, JobFactory
 from brainalign.study.model_files import ModelSize, hub_depth, local_model_files, model_size
 from brainalign.study.models import FeatureArray, TextModel
@@ -137,11 +136,15 @@ class Plan:
         if (planted := dataset.simulation()) is None:
             with about(f"datasets.{name}"):
                 source = dataset.recording_source(subject)
+            source = source.model_copy(update={"space": dataset.space})
             return self._import("import_subject", name, wildcards, source)
         # With the defaults, the features come at no cost where an experiment has them too.
         extraction: Extraction = SentenceExtraction()
         if dataset.kind == "narrative":
             extraction = NarrativeExtraction(context=[planted.context])
+        source_model = self.study.models[planted.model]
+        if isinstance(source_model, FeatureArray) and source_model.rate != "stimulus":
+            raise UserError(f"datasets.{name}.planted.model: it must have a row for each stimulus.")
         features = self._features(name, extraction, Condition(planted.model))
         return self.factory.job(
             "simulate_subject",
@@ -157,15 +160,16 @@ class Plan:
         model, section = self.study.models[condition.model], f"models.{condition.model}"
         inputs = {"stimuli": [self.stimuli[dataset]]}
         if isinstance(model, FeatureArray):
-            if not os.path.isfile(model.features):
-                raise UserError(f"{section}.features: no file {model.features}.")
+            with about(f"{section}.features"):
+                runs = self.study.datasets[dataset].chosen_runs()
+                files = present_files(model.features, "", runs)
             return self.factory.job(
                 "import_features",
                 {"dataset": slug(dataset), "model": slug(condition.model)},
-                FeatureImportSettings(path=model.features),
+                FeatureImportSettings(path=model.features, files=files, rate=model.rate),
                 inputs,
                 section,
-                [model.features],
+                [file.path for file in files],
             )
         inputs["downloads"] = [] if model.is_local else [self._download(condition.model, model)]
         return self.factory.job(

@@ -13,11 +13,15 @@ DATASET_FORMATS = {
     "simulated": "simulated.Simulated",
 }
 
-# The endings of files that are neither tables nor .npy arrays, and the module that reads each.
+# The endings of files that are neither tables nor arrays, and the module that reads each. The
+# first ending that fits counts.
 FILE_TYPES = {
+    **dict.fromkeys((".gii", ".dtseries.nii", ".dscalar.nii", ".dlabel.nii"), "surfaces"),
+    **dict.fromkeys((".ptseries.nii", ".pscalar.nii"), "surfaces"),
     ".nii": "nifti",
     ".nii.gz": "nifti",
     ".textgrid": "textgrid",
+    ".json": "gentle",
 }
 
 

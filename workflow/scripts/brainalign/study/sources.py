@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, ImportString, PlainSerializer, TypeAdapter
 
 from brainalign.digests import digest
+from brainalign.labels import label_key
 from brainalign.layout import OUTPUTS
 from brainalign.study.readers import file_type_module
 from brainalign.study.section import Section
@@ -40,7 +41,20 @@ class SourceFile(Section):
     run: str | None = None
     repeat: str | None = None
     id: str | None = None
+    hemi: str | None = None
+    # The number that stood for {order}. Its rank among a subject's files names the story.
+    order: int | None = None
     download: Download | None = None
+
+    @property
+    def presentation(self) -> tuple[object, ...]:
+        """What the files of both hemispheres have in common."""
+        return self.run, self.order, self.repeat, self.id
+
+    def belongs_to(self, other: "SourceFile") -> bool:
+        """Whether each of this file's placeholders stood for the same in the other file."""
+        pairs = zip(self.presentation, other.presentation, strict=True)
+        return all(a is None or label_key(str(a)) == label_key(str(b)) for a, b in pairs)
 
 
 class Source(Section):

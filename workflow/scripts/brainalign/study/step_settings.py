@@ -23,10 +23,10 @@ from brainalign.study.experiments import (
     TargetChoice,
 )
 from brainalign.study.metrics import METRICS, scorer_module
-from brainalign.study.models import Checkpoint, TextModel
+from brainalign.study.models import Checkpoint, FeatureRate, TextModel
 from brainalign.study.punctuation import ORIGINAL, Scenario
 from brainalign.study.section import Section
-from brainalign.study.sources import AnySource, Download
+from brainalign.study.sources import AnySource, Download, SourceFile
 from brainalign.study.study import Study
 
 
@@ -89,9 +89,11 @@ class ImportSettings(StepSettings):
 
 
 class FeatureImportSettings(StepSettings):
-    """For `import_features`."""
+    """For `import_features`. `files` are those that the `path` stands for."""
 
     path: str
+    files: list[SourceFile]
+    rate: FeatureRate
 
 
 class SimulationSettings(StepSettings):

@@ -1,33 +1,45 @@
-"""The format `bids`: words, TR and cleaned runs from a BIDS dataset and fMRIPrep's derivatives."""
+"""The format `bids`: stories and cleaned runs from a BIDS dataset and fMRIPrep's derivatives."""
 
-import json
 import os
+import re
+from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 from pydantic import Field
 
 from brainalign.arrays import Array
+from brainalign.data.readers.bids_events import (
+    BidsStories,
+    audio_start,
+    repetition_time,
+    story_in_events,
+)
 from brainalign.data.readers.bids_tree import BidsTree
+from brainalign.data.readers.nuisance import MOTION, NuisanceOptions, NuisanceTable, cleaned_run
+from brainalign.data.readers.number_tables import Matrix
+from brainalign.data.readers.presentations import Presentation
 from brainalign.data.readers.responses import ResponseFiles, ResponseOptions
-from brainalign.data.readers.sheets import read_text
-from brainalign.data.readers.stimulus_tables import text_columns, timed_words
-from brainalign.data.readers.tables import read_table
-from brainalign.data.recording import Recording
+from brainalign.data.readers.stimulus_tables import StimulusOptions, WordOptions
+from brainalign.data.readers.text_files import read_text
 from brainalign.data.recording_checks import usable_targets
-from brainalign.data.stimuli import Narrative, Stimuli, StimulusSource, Story
+from brainalign.data.stimuli import Narrative, Story
 from brainalign.data.stimulus_checks import tidy
 from brainalign.errors import UserError
-from brainalign.study.dataset_keys import Anatomy, Folder, RepetitionTime, TextColumn
+from brainalign.labels import label_key
+from brainalign.study.dataset_keys import STIMULUS_PATH, Anatomy, Folder, TranscriptPath
 from brainalign.study.datasets import Dataset
-from brainalign.study.file_patterns import locate
-from brainalign.study.section import Choices, DistinctList, FilePath, Name, Text
+from brainalign.study.file_patterns import locate, natural_order
+from brainalign.study.section import Choices, FilePath, Name, Text
 from brainalign.study.sources import SourceFile
 
 _ONSET_TOLERANCE = 0.25
+# Tissue is at least this many times brighter than it varies. Air is not.
+_TISSUE_SIGNAL_TO_NOISE = 20
 
 
-class Bids(Anatomy, Dataset):
+class Bids(NuisanceOptions, WordOptions, Anatomy, Dataset):
     """A BIDS dataset that fMRIPrep has preprocessed."""
 
     only_kind = "narrative"
@@ -41,156 +53,161 @@ class Bids(Anatomy, Dataset):
     template: Text | None = Field(
         default=None, description="What follows `space-` in the file names, if there are several."
     )
-    nuisance: DistinctList[Text] = Field(
-        default=[f"{kind}_{axis}" for kind in ("trans", "rot") for axis in "xyz"],
-        description="The columns of fMRIPrep's confounds that are regressed out, or `[]`.",
-    )
-    text_column: TextColumn = None
-    tr: RepetitionTime = None
+    stimuli: FilePath | None = Field(default=None, description=STIMULUS_PATH)
+    transcript: TranscriptPath = None
 
-    def stimulus_source(self, subject: str) -> "BidsEvents":
-        """Find one events file for each run that anyone has, listed in the study or not."""
-        tree = self._tree()
-        images = tree.first_image_of_each_run()
-        return BidsEvents(
-            events=tree.events(images),
-            sidecars=tree.sidecars(images),
-            text_column=self.text_column,
-            tr=self.tr,
+    def stimulus_source(self, subject: str) -> BidsStories:
+        """Find each story's first scan among the listed subjects, in the order of that list."""
+        tree, first = self._tree(), dict[object, SourceFile]()
+        for image in (image for listed in self.subjects for image in tree.images_of(listed)):
+            # Events that differ only in their times are the same story.
+            words = (
+                "" if self.stimuli else re.sub(r"\d+\.\d+", "", read_text(tree.events(image).path))
+            )
+            first.setdefault((image.run, words), image)
+        images = sorted(first.values(), key=lambda image: natural_order(str(image.repeat)))
+        tasks = sorted({label_key(str(image.run)) for image in images})
+        timings, transcripts = (
+            [
+                file.model_copy(update={"run": file.run or tasks[0]})
+                for file in locate(key, path, runs=tasks)
+            ]
+            for key, path in (("stimuli", self.stimuli), ("transcript", self.transcript))
+        )
+        options = self._word_options().model_copy(update={"runs": tasks} if timings else {})
+        return BidsStories(
+            stimuli=timings,
+            transcripts=transcripts,
+            events=[tree.events(image) for image in images if self._needs_events()],
+            sidecars=[sidecar for image in images for sidecar in tree.sidecars(image)],
+            options=options,
         )
 
     def recording_source(self, subject: str) -> "BidsRuns":
         """Find one subject's images, and the files that describe them."""
         tree = self._tree()
         images = tree.images_of(subject)
-        # fMRIPrep's headers say MNI for every template, so the file's name decides.
-        in_mni = "_space-MNI152" in next(iter(images.values())).name
+        scans = list({image.repeat: image for image in images}.values())
+        nuisance = MOTION if self.nuisance is None else self.nuisance
+        tables = (tree.confounds(scan, bool(nuisance or self.motion_threshold)) for scan in scans)
         return BidsRuns(
             subject=subject,
-            responses=[SourceFile(path=str(path), run=run) for run, path in images.items()],
+            responses=images,
             masks=locate("mask", self.mask, subject) or tree.brain_masks(images),
             atlas=locate("atlas", self.atlas, subject),
             atlas_labels=locate("atlas_labels", self.atlas_labels, subject),
-            options=ResponseOptions(space="mni" if in_mni else "native"),
-            events=tree.events(images),
-            sidecars=tree.sidecars(images),
-            nuisance_tables=tree.confound_tables(images) if self.nuisance else [],
-            nuisance=self.nuisance,
-            text_column=self.text_column,
+            options=ResponseOptions(nuisance=nuisance, motion_threshold=self.motion_threshold),
+            events=[tree.events(scan) for scan in scans if self._needs_events()],
+            sidecars=[sidecar for scan in scans for sidecar in tree.sidecars(scan)],
+            nuisance_tables=[table for table in tables if table],
+            words_in_events=None if self.stimuli else self._word_options(),
         )
+
+    def _word_options(self) -> StimulusOptions:
+        return StimulusOptions(**self.part(WordOptions).model_dump())
+
+    def _needs_events(self) -> bool:
+        return not (self.stimuli and "first_volume_at" in self.model_fields_set)
 
     def _tree(self) -> BidsTree:
         derivatives = self.derivatives or os.path.join(self.folder, "derivatives/fmriprep")
-        return BidsTree(Path(self.folder), Path(derivatives), self.task, self.template)
-
-
-class BidsEvents(StimulusSource):
-    """The events and the sidecars of each run."""
-
-    events: list[SourceFile]
-    sidecars: list[SourceFile]
-    text_column: str | None = None
-    tr: float | None = None
-
-    def read(self) -> Narrative:
-        """Read each run's words as a story."""
-        stories = [_story(file, self.text_column) for file in self.events]
-        return Narrative(stories, _repetition_time(self.sidecars, self.tr))
+        tasks = [
+            task
+            for task in self.task
+            if any(
+                run == label_key(task) or f"task-{task}_" in f"{run}_"
+                for run in self.runs or [task]
+            )
+        ]
+        return BidsTree(Path(self.folder), Path(derivatives), tasks, self.template)
 
 
 class BidsRuns(ResponseFiles):
-    """One subject's preprocessed runs."""
+    """One subject's preprocessed scans."""
 
     events: list[SourceFile]
     sidecars: list[SourceFile]
-    nuisance_tables: list[SourceFile]
-    nuisance: list[str]
-    text_column: str | None = None
+    # How to read the words, if the events hold them.
+    words_in_events: StimulusOptions | None = None
 
-    def read(self, stimuli: Stimuli) -> Recording:
-        """Check that the subject met the same words at the same times, and read the runs."""
-        assert isinstance(stimuli, Narrative)
-        _repetition_time(self.sidecars, stimuli.tr)
-        for file in self.events:
-            story = _story(file, self.text_column)
-            _check_same_words(story, stimuli.stories[stimuli.names.index(story.name)], file.path)
-        return super().read(stimuli)
+    def header_tr_is_binding(self) -> bool:
+        """Some versions of fMRIPrep wrote a wrong TR into the headers, so a sidecar wins."""
+        return not any("RepetitionTime" in read_text(file.path) for file in self.sidecars)
 
-    def cleaned(self, values: Array, file: SourceFile) -> Array:
-        """Regress the nuisance columns out of one run."""
-        tables = [table.path for table in self.nuisance_tables if table.run == file.run]
-        return _without_nuisance(values, tables[0], self.nuisance) if tables else values
+    def presentations(
+        self, matrices: Iterator[tuple[SourceFile, Matrix]], narrative: Narrative
+    ) -> list[Presentation]:
+        """Find out which story each scan holds, clean it, and line it up with that story."""
+        repetition_time(self.sidecars, narrative.tr)
+        events = {file.repeat: file.path for file in self.events}
+        tables = {file.repeat: file.path for file in self.nuisance_tables}
+        self._check_repeats_share_their_audio()
+        found, longest = [], defaultdict[str, int](int)
+        for file, matrix in matrices:
+            story, later = self._story_of(file, events.get(file.repeat), narrative)
+            if story is None:
+                continue
+            path = tables.get(file.repeat)
+            table = NuisanceTable(path, len(matrix.values)) if path else None
+            if not self.masks and "_desc-preproc_bold.nii" in file.path:
+                steady = ~table.censored(self.options) if table else slice(None)
+                _check_holds_no_air(matrix.values[steady], file.path)
+            values = _padded(cleaned_run(matrix.values, table, self.options), -later, 0)
+            found.append(Presentation(story.name, values, file.path))
+            longest[story.name] = max(longest[story.name], len(values))
+        if not found:
+            raise UserError(f"Subject {self.subject} heard none of the `runs`.")
+        for heard in found:  # One repeat's scan may have been stopped before another's.
+            heard.values = _padded(heard.values, 0, longest[heard.story] - len(heard.values))
+        return found
 
+    def _check_repeats_share_their_audio(self) -> None:
+        audio: dict[str | None, str] = {}
+        for file in () if self.words_in_events else self.events:
+            if audio.setdefault(file.run, name := audio_start(file.path)[1]) != name:
+                raise UserError(
+                    f"{file.path} names {name}, but another run of its task names "
+                    f"{audio[file.run]}. With `stimuli`, all runs of a task must be one story."
+                )
 
-def _story(events: SourceFile, text_column: str | None) -> Story:
-    table = read_table(events.path, text_columns(text_column))
-    # In BIDS, n/a marks an event that is no word.
-    words = table.columns[str(table.first_of(text_columns(text_column)))]
-    table = table.keep([word not in ("", "n/a") for word in words])
-    if not table.lines:
-        raise UserError(f"{events.path} holds no words.")
-    table.columns.pop("run", None)
-    return timed_words(table, str(events.run), text_column)[0]
-
-
-def _repetition_time(sidecars: list[SourceFile], known: float | None) -> float:
-    stated = {}
-    for file in sidecars:
-        try:
-            sidecar = json.loads(read_text(file.path))
-            if "RepetitionTime" in sidecar:
-                stated[file.run] = (file.path, float(sidecar["RepetitionTime"]))
-        except (ValueError, TypeError) as error:
-            raise UserError(f"{file.path} cannot be read: {error}") from None
-    for path, seconds in stated.values():
-        known = known or seconds
-        if not 0.05 <= seconds <= 30:
-            raise UserError(f"{path}: a RepetitionTime of {seconds:g} cannot be in seconds.")
-        if not np.isclose(seconds, known, rtol=1e-3):
+    def _story_of(
+        self, image: SourceFile, events: str | None, narrative: Narrative
+    ) -> tuple[Story | None, int]:
+        """The story of a scan, and by how many volumes it began later than in the first scan."""
+        if not (options := self.words_in_events):
+            story = narrative.stories[narrative.names.index(label_key(str(image.run)))]
+            delays = np.array([audio_start(events)[0] - story.clock_start if events else 0])
+        else:
+            heard = story_in_events(str(events), options, {})
+            same = [story for story in narrative.stories if story.words == tidy(heard.words)]
+            if not same and options.runs:
+                return None, 0
+            if not same:
+                raise UserError(f"{events} has other words than any of the first subjects' runs.")
+            story, delays = same[0], np.subtract(heard.onsets, same[0].onsets)
+        volumes = round(np.median(delays) / narrative.tr)
+        if (rest := np.abs(delays - volumes * narrative.tr).max()) > _ONSET_TOLERANCE:
             raise UserError(
-                f"{path} gives a TR of {seconds:g} s, but the dataset's is {known:g} s."
+                f"{events} has onsets that differ by up to {rest:.2f} s from those of the first "
+                f"subject who heard {story.name}, beyond a shift by whole volumes."
             )
-    if known is None:
-        raise UserError("No sidecar gives a RepetitionTime. Add one, or set `tr`.")
-    return known
+        return story, volumes
 
 
-def _check_same_words(heard: Story, expected: Story, path: str) -> None:
-    if tidy(heard.words) != expected.words:
-        difference = "other words"
-    elif (shift := np.abs(np.subtract(expected.onsets, heard.onsets)).max()) > _ONSET_TOLERANCE:
-        difference = f"onsets that differ by up to {shift:.2f} s"
-    else:
-        return
-    raise UserError(
-        f"{path} has {difference}, compared with the first subject's {heard.name}. "
-        "Everyone must meet the same words at the same times in runs of the same name."
-    )
+def _padded(values: Array, before: int, after: int) -> Array:
+    """With so many missing rows at each end. A negative number at the start cuts rows off."""
+    if before == after == 0:
+        return values
+    ends = (max(before, 0), after), (0, 0)
+    return np.pad(values[max(-before, 0) :], ends, constant_values=np.nan)
 
 
-def _without_nuisance(values: Array, path: str, columns: list[str]) -> Array:
-    from nilearn.signal import clean
-
-    table = read_table(path, columns)
-    regressors = np.column_stack([table.numbers(name, allow_missing=True) for name in columns])
-    if len(regressors) != len(values):
+def _check_holds_no_air(values: Array, path: str) -> None:
+    """Only an image that has been cut down to tissue can do without a mask."""
+    varying = values[:, usable_targets(values)]
+    means, spreads = varying.mean(axis=0, dtype=float), varying.std(axis=0, dtype=float)
+    if ((means < 0.5 * means.max(initial=0)) | (means < _TISSUE_SIGNAL_TO_NOISE * spreads)).any():
         raise UserError(
-            f"{path} has {len(regressors)} rows, but its run has {len(values)} volumes."
+            f"There is no desc-brain_mask beside {path}, so the air around the head would be "
+            "scored. Fetch the mask, or set `mask`."
         )
-    # Derivatives have no value at the first volume.
-    missing = np.isnan(regressors)
-    means = np.nansum(regressors, axis=0) / np.maximum((~missing).sum(axis=0), 1)
-    regressors = np.where(missing, 0, regressors - means)
-    # Regression would turn a constant voxel into rounding dust, which would no longer be dropped.
-    usable = usable_targets(values)
-    cleaned = np.full(values.shape, np.nan, np.float32)
-    if usable.any():
-        centred = values[:, usable] - values[:, usable].mean(axis=0, dtype=float)
-        cleaned[:, usable] = clean(
-            centred,
-            confounds=regressors,
-            detrend=False,
-            standardize=None,
-            filter=False,
-        )
-    return cleaned

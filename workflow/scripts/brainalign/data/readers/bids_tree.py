@@ -1,95 +1,98 @@
 """Finding images, events and sidecars in a BIDS dataset and its fMRIPrep derivatives."""
 
 import glob
-import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from brainalign.errors import UserError, listing
-from brainalign.study.file_patterns import natural_order
+from brainalign.study.file_patterns import fetched, natural_order
 from brainalign.study.sources import SourceFile
 
 _RUN_ENTITIES = ("ses", "task", "acq", "dir", "run")
-
-# A preprocessed image by the label of its run, such as task-story_run-1.
-Images = dict[str, Path]
+_VOLUMES, _SURFACES = ("_desc-preproc_bold.nii", "_desc-preproc_bold.nii.gz"), (".func.gii",)
+_GRAYORDINATES = ("_bold.dtseries.nii",)
 
 
 @dataclass
 class BidsTree:
-    """The runs of some tasks, in one template's space."""
+    """The runs of some tasks, in one template's space.
+
+    In the files that it finds, `run` is the task, and `repeat` is all that names the scan, such as
+    ses-1_task-story_run-2.
+    """
 
     root: Path
     derivatives: Path
     tasks: list[str]
     template: str | None
 
-    def first_image_of_each_run(self) -> Images:
-        """Find an image for each run that any subject has."""
-        images: Images = {}
-        for image in self._images("*"):
-            images.setdefault(_run_label(image), image)
-        return {label: images[label] for label in sorted(images, key=natural_order)}
-
-    def images_of(self, subject: str) -> Images:
-        """Find one subject's images."""
-        found = self._images(glob.escape(subject.removeprefix("sub-")))
-        images = {_run_label(image): image for image in found}
-        if len(images) < len(found):
+    def images_of(self, subject: str) -> list[SourceFile]:
+        """Find one subject's images. Volumes are taken where there are any."""
+        folder = self.derivatives / f"sub-{subject.removeprefix('sub-')}"
+        every = sorted(
+            map(Path, glob.glob(f"{glob.escape(str(folder))}/**/func/*", recursive=True))
+        )
+        space = f"_space-{self.template}_" if self.template else ""
+        wanted = [
+            path
+            for path in every
+            if _entities(path).get("task") in self.tasks and space in path.name.replace(".", "_")
+        ]
+        for endings in (_VOLUMES, _SURFACES, _GRAYORDINATES):
+            if found := [path for path in wanted if path.name.endswith(endings)]:
+                break
+        else:
+            raise UserError(
+                f"no preprocessed image of task {listing(self.tasks)} {space.strip('_')} under "
+                f"{folder}. Images there: {listing(p.name for p in every if 'bold' in p.name)}."
+            )
+        images = [_source(path, path, hemi=_entities(path).get("hemi")) for path in found]
+        if len({(image.repeat, image.hemi) for image in images}) < len(images):
             raise UserError(
                 f"subject {subject} has several images of one run: "
-                f"{listing(image.name for image in found)}. Choose among them with `template`, "
+                f"{listing(path.name for path in found)}. Choose among them with `template`, "
                 "such as MNI152NLin2009cAsym_res-2."
             )
-        return images
-
-    def events(self, images: Images) -> list[SourceFile]:
-        """Find the most specific events file of each image."""
-        files = []
-        for run, image in images.items():
-            if not (found := self._inherited(image, "events.tsv")):
-                raise UserError(f"{self.root} holds no events.tsv for {image.name}.")
-            files.append(SourceFile(path=str(found[-1]), run=run))
-        return files
-
-    def sidecars(self, images: Images) -> list[SourceFile]:
-        """Find all sidecars of each image, with the most specific last."""
-        files = []
-        for run, image in images.items():
-            beside = image.with_name(re.sub(r"\.nii(\.gz)?$", ".json", image.name))
-            found = self._inherited(image, "bold.json") + [beside] * beside.exists()
-            files += [SourceFile(path=str(path), run=run) for path in found]
-        return files
-
-    def brain_masks(self, images: Images) -> list[SourceFile]:
-        """Find the brain masks that fMRIPrep wrote beside the images."""
-        masks = (
-            image.with_name(image.name.replace("desc-preproc_bold", "desc-brain_mask"))
-            for image in images.values()
+        return sorted(
+            images, key=lambda image: (natural_order(str(image.repeat)), image.hemi or "")
         )
-        return [SourceFile(path=str(mask)) for mask in masks if mask.exists()]
 
-    def confound_tables(self, images: Images) -> list[SourceFile]:
-        """Find fMRIPrep's table of confounds for each image."""
-        files = []
-        for run, image in images.items():
-            stem = re.split("_(?:space|res|desc)-", image.name)[0]
-            if not (table := image.with_name(f"{stem}_desc-confounds_timeseries.tsv")).exists():
-                raise UserError(f"no file {table}. To do without, set `nuisance: []`.")
-            files.append(SourceFile(path=str(table), run=run))
-        return files
+    def events(self, image: SourceFile) -> SourceFile:
+        """Find an image's most specific events file."""
+        if not (found := self._inherited(Path(image.path), "events.tsv")):
+            raise UserError(f"{self.root} holds no events.tsv for {Path(image.path).name}.")
+        return _source(found[-1], Path(image.path))
 
-    def _images(self, subject: str) -> list[Path]:
-        every = sorted(self.derivatives.glob(f"sub-{subject}/**/func/*_desc-preproc_bold.nii*"))
-        space = f"_space-{self.template}_" if self.template else ""
-        found = [p for p in every if _entities(p).get("task") in self.tasks and space in p.name]
-        if not found:
+    def sidecars(self, image: SourceFile) -> list[SourceFile]:
+        """Find all sidecars of an image, with the most specific last."""
+        path = Path(image.path)
+        beside = path.parent.glob(glob.escape(path.name.split(".")[0]) + ".*json")
+        return [_source(found, path) for found in [*self._inherited(path, "bold.json"), *beside]]
+
+    def brain_masks(self, images: list[SourceFile]) -> list[SourceFile]:
+        """Find the brain mask of each volume. It is an error if only some have one."""
+        masks = {
+            image.path: _beside(Path(image.path), "desc-brain_mask.nii*", ("space", "res"))
+            for image in images
+            if image.path.endswith(_VOLUMES)
+        }
+        if any(masks.values()) and not all(masks.values()):
+            lacking = listing(path for path, mask in masks.items() if not mask)
+            raise UserError(f"no desc-brain_mask beside {lacking}. Fetch it, or set `mask`.")
+        return [SourceFile(path=mask.path) for mask in masks.values() if mask]
+
+    def confounds(self, image: SourceFile, required: bool) -> SourceFile | None:
+        """Find an image's table of confounds, under either of the names that fMRIPrep has used."""
+        for name in ("timeseries", "regressors"):
+            if table := _beside(Path(image.path), f"desc-confounds_{name}.tsv"):
+                return table
+        if required:
             raise UserError(
-                f"no *_desc-preproc_bold.nii.gz of task {listing(self.tasks)} {space.strip('_')} "
-                f"under {self.derivatives}/sub-{subject}. "
-                f"Images there: {listing(path.name for path in every)}."
+                f"no desc-confounds_timeseries.tsv or desc-confounds_regressors.tsv beside "
+                f"{image.path}. Fetch it. Only data that are already cleaned can do without, with "
+                "`nuisance: []`."
             )
-        return found
+        return None
 
     def _inherited(self, image: Path, suffix: str) -> list[Path]:
         """The files that apply to an image by BIDS's inheritance rule, the most specific last."""
@@ -99,18 +102,36 @@ class BidsTree:
         return [
             path
             for folder in [*folders, folders[-1] / "func"]
-            for path in sorted(folder.glob(f"*{suffix}"), key=lambda path: len(path.name))
-            if _entities(path).items() <= entities.items()
+            for path in _applying(folder, suffix, entities)
         ]
 
 
-def _entities(path: Path) -> dict[str, str]:
-    pairs = (part.split("-", 1) for part in path.name.split("_") if "-" in part)
-    return {
-        key: str(int(value)) if key == "run" and value.isdigit() else value for key, value in pairs
-    }
+def _applying(folder: Path, suffix: str, entities: dict[str, str]) -> list[Path]:
+    """The files that have no entity beyond these, the most specific last."""
+    paths = map(Path, glob.glob(f"{glob.escape(str(folder))}/*{suffix}"))
+    found = (path for path in paths if _entities(path).items() <= entities.items())
+    return sorted(found, key=lambda path: (len(path.name), path.name))
 
 
-def _run_label(image: Path) -> str:
+def _beside(image: Path, suffix: str, same: tuple[str, ...] = ()) -> SourceFile | None:
+    """A file of the same scan. It may lack entities, such as `echo`, but none of `same`."""
     entities = _entities(image)
-    return "_".join(f"{key}-{entities[key]}" for key in _RUN_ENTITIES if key in entities)
+    for path in reversed(_applying(image.parent, suffix, entities)):
+        if all(_entities(path).get(key) == entities.get(key) for key in (*same, "task", "run")):
+            return _source(path, image)
+    return None
+
+
+def _source(path: Path, image: Path, hemi: str | None = None) -> SourceFile:
+    entities = _entities(image)
+    scan = "_".join(f"{key}-{entities[key]}" for key in _RUN_ENTITIES if key in entities)
+    return SourceFile(path=fetched(str(path)), run=entities["task"], repeat=scan, hemi=hemi)
+
+
+def _entities(path: Path) -> dict[str, str]:
+    pairs = (part.split("-", 1) for part in path.name.split(".")[0].split("_") if "-" in part)
+    return {
+        key: str(int(value)) if key == "run" and value.isdigit() else value
+        for key, value in pairs
+        if key != "desc"
+    }

@@ -6,28 +6,33 @@ from pydantic import Field, model_validator
 
 from brainalign.data.readers.responses import ResponseFiles, ResponseOptions
 from brainalign.data.readers.stimulus_tables import StimulusFiles, StimulusOptions
-from brainalign.study.dataset_keys import Anatomy, LocalCopy
+from brainalign.labels import label_key
+from brainalign.study.dataset_keys import STIMULUS_PATH, Anatomy, LocalCopy, TranscriptPath
 from brainalign.study.datasets import Dataset
-from brainalign.study.file_patterns import locate
+from brainalign.study.file_patterns import locate, matching
 from brainalign.study.section import FilePath, Section
 from brainalign.study.sources import SourceFile
 
-_NARRATIVE_KEYS = {"tr", "transcript", "tier", "silences", "first_volume_at", "run_volumes"}
+_NARRATIVE_KEYS = {
+    *("tr", "transcript", "tier", "silences", "first_volume_at", "run_volumes", "runs"),
+    *("run_column", "nuisance_tables", "nuisance", "motion_threshold"),
+}
 
 
 class _StimulusPaths(Section):
-    stimuli: FilePath = Field(
-        description="A table or a TextGrid. The path may hold `{run}`, or be an address."
-    )
-    transcript: FilePath | None = Field(
-        default=None, description="The written text, from which a TextGrid's words get punctuation."
-    )
+    stimuli: FilePath = Field(description=STIMULUS_PATH)
+    transcript: TranscriptPath = None
 
 
 class _ResponsePaths(Section):
     responses: FilePath = Field(
-        description="A path with `{subject}`, and perhaps `{run}`, `{repeat}` or `{id}`; or an "
-        "address."
+        description="A path with `{subject}`, and perhaps `{run}`, `{order}`, `{repeat}`, `{id}` "
+        "or `{hemi}`; or an address."
+    )
+    nuisance_tables: FilePath | None = Field(
+        default=None,
+        description="A table of nuisance regressors for each file of responses, with a row for "
+        "each volume.",
     )
     response_ids: FilePath | None = Field(
         default=None,
@@ -41,7 +46,7 @@ class _ResponsePaths(Section):
 
 
 class WithStimulusFiles(StimulusOptions, _StimulusPaths, Dataset):
-    """A dataset whose stimuli are tables or TextGrids."""
+    """A dataset whose stimuli are tables, or an aligner's files."""
 
     def stimulus_source(self, subject: str) -> StimulusFiles:
         """Find the files that hold the stimuli."""
@@ -50,10 +55,14 @@ class WithStimulusFiles(StimulusOptions, _StimulusPaths, Dataset):
             transcripts=self._locate("transcript", self.transcript),
             kind=self.kind,
             options=self.part(StimulusOptions),
+            listed=self._listed_stories(),
         )
 
+    def _listed_stories(self) -> list[str]:
+        return []
+
     def _locate(self, key: str, pattern: str | None, subject: str = "") -> list[SourceFile]:
-        return locate(key, pattern, subject)
+        return locate(key, pattern, subject, runs=self.runs)
 
     @model_validator(mode="after")
     def _check_kind(self) -> Self:
@@ -75,6 +84,7 @@ class Files(LocalCopy, Anatomy, ResponseOptions, _ResponsePaths, WithStimulusFil
             subject=subject,
             responses=self._locate("responses", self.responses, subject),
             response_ids=self._locate("response_ids", self.response_ids, subject),
+            nuisance_tables=self._locate("nuisance_tables", self.nuisance_tables, subject),
             coordinates=self._locate("coordinates", self.coordinates, subject),
             neighbours=self._locate("neighbours", self.neighbours, subject),
             masks=self._locate("mask", self.mask, subject),
@@ -84,13 +94,20 @@ class Files(LocalCopy, Anatomy, ResponseOptions, _ResponsePaths, WithStimulusFil
         )
 
     def _locate(self, key: str, pattern: str | None, subject: str = "") -> list[SourceFile]:
-        return locate(key, pattern, subject, self.folder, self.checksums)
+        return locate(key, pattern, subject, self.folder, self.checksums, self.runs)
+
+    def _listed_stories(self) -> list[str]:
+        by_order = self.run_volumes or "{order}" in self.responses
+        files = matching(self.stimuli, "") if by_order and "{run}" in self.stimuli else []
+        return [label_key(str(file.run)) for file in files]
 
     @model_validator(mode="after")
-    def _check_subjects_differ(self) -> Self:
+    def _check_paths(self) -> Self:
         if len(self.subjects) > 1 and "{subject}" not in self.responses:
             raise ValueError(
                 "without {subject} in `responses`, all subjects would get the same file. Inside "
                 "{ } or [ ], put the path in quotes."
             )
+        if (self.nuisance or self.motion_threshold) and not self.nuisance_tables:
+            raise ValueError("`nuisance` and `motion_threshold` need `nuisance_tables`.")
         return self

@@ -117,7 +117,9 @@ def _smoothed(run: Array, voxels: Array, shape: Array, sigma: float) -> Array:
     usable = usable_targets(run)
     result = np.full(run.shape, np.nan, np.float32)
     places, volume = tuple(voxels[usable].T), np.zeros(shape, np.float32)
-    for row, values in enumerate(detrend_and_scale(run[:, usable], np.zeros(len(run), int))):
+    for row, values in enumerate(
+        detrend_and_scale(run[:, usable], np.zeros(len(run), int), np.arange(len(run)))
+    ):
         volume[places] = values
         result[row, usable] = gaussian_filter(volume, sigma, mode="constant")[places]
     return result

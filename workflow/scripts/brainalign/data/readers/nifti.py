@@ -1,5 +1,6 @@
 """NIfTI responses, with their mask and atlas."""
 
+import math
 import zlib
 from typing import Any
 
@@ -9,9 +10,9 @@ from nibabel.filebasedimages import ImageFileError
 
 from brainalign.arrays import Array
 from brainalign.data.readers import responses
-from brainalign.data.readers.matrices import Matrix
-from brainalign.data.readers.tables import read_table
-from brainalign.data.space import Space, regions_from_labels
+from brainalign.data.readers.masks import label_regions, read_mask
+from brainalign.data.readers.number_tables import Matrix
+from brainalign.data.space import Space
 from brainalign.errors import UserError, listing
 from brainalign.limits import check_limit
 
@@ -42,15 +43,17 @@ def _voxels(image: Any) -> Array:
 class ResponseReader(responses.ResponseReader):
     """Reads one subject's images, which must all share the voxel grid of the first."""
 
-    def __init__(self, source: responses.ResponseFiles, tr: float) -> None:
-        self.source, self.tr, self.path = source, tr, source.responses[0].path
+    def open_anatomy(self) -> None:
+        """Take the grid from the first image, and the voxels that lie in all masks."""
+        source, self.path = self.source, self.source.responses[0].path
         self.image = _open(self.path)
+        check_limit("voxels of a grid", math.prod(self.image.shape[:3]), self.path)
         self.mask = np.ones(self.image.shape[:3], bool)
         for file in source.masks:
-            self.mask &= np.nan_to_num(self._volume(file.path, "mask")) > 0
+            self.mask &= read_mask(self._volume(file.path, "mask"), file.path)
         if not self.mask.any():
             raise UserError(
-                f"The mask {listing(file.path for file in source.masks)} holds no voxel."
+                f"The masks {listing(file.path for file in source.masks)} share no voxel."
             )
         check_limit("targets", int(self.mask.sum()), f"{self.path} (give a `mask`)")
 
@@ -69,10 +72,10 @@ class ResponseReader(responses.ResponseReader):
         return image
 
     def _volume(self, path: str, role: str) -> Array:
-        values = _voxels(self._on_grid(path, role))
-        if values.shape[3] > 1:
-            raise UserError(f"The {role} {path} has {values.shape[3]} volumes, but must have one.")
-        return values[..., 0]
+        image = self._on_grid(path, role)
+        if image.shape[3:] > (1,):
+            raise UserError(f"The {role} {path} has {image.shape[3]} volumes, but must have one.")
+        return _voxels(image)[..., 0]
 
     def read(self, path: str) -> Matrix:
         """Read volumes × voxels in the mask. Non-finite values stay, to be counted later."""
@@ -80,13 +83,8 @@ class ResponseReader(responses.ResponseReader):
         if self.tr and image.ndim == 4:
             step, unit = float(image.header.get_zooms()[3]), image.header.get_xyzt_units()[1]
             # Tools that know no TR leave a step of 1 with no unit.
-            stated = step > 0 and not (step == 1 and unit == "unknown")
-            seconds = step * _SECONDS.get(unit, 1.0)
-            if stated and not np.isclose([seconds, seconds / 1000], self.tr, rtol=2e-3).any():
-                raise UserError(
-                    f"{path}: its header gives a TR of {seconds:g} s, but the dataset's is "
-                    f"{self.tr:g} s. Correct whichever is wrong."
-                )
+            if step > 0 and not (step == 1 and unit == "unknown"):
+                self.check_header_tr(path, step * _SECONDS.get(unit, 1.0))
         return Matrix(_voxels(image)[self.mask].T)
 
     def space(self) -> Space:
@@ -95,19 +93,6 @@ class ResponseReader(responses.ResponseReader):
         voxels, shape = np.argwhere(self.mask), np.array(self.mask.shape)
         space = Space.of_voxels(voxels, self.image.affine, shape, is_mni)
         for atlas in self.source.atlas[:1]:
-            numbers = np.nan_to_num(self._volume(atlas.path, "atlas")[self.mask])
-            if not np.allclose(numbers, numbers.round(), atol=1e-3):
-                raise UserError(
-                    f"The atlas {atlas.path} holds fractions, but must hold whole labels."
-                )
-            labels = self.source.atlas_labels
-            space.regions = regions_from_labels(
-                numbers, _region_names(labels[0].path) if labels else {}
-            )
+            labels = self._volume(atlas.path, "atlas")[self.mask]
+            space.regions = label_regions(labels, atlas.path, self.source.atlas_labels, {})
         return space
-
-
-def _region_names(path: str) -> dict[int, str]:
-    table = read_table(path, ("name",))
-    numbers = table.numbers(table.first_of(("index", "label", "id", "value")) or "index")
-    return dict(zip(numbers.astype(int).tolist(), table.texts("name"), strict=True))

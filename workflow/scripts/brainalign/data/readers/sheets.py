@@ -1,161 +1,152 @@
-"""Tables as people save them, as rows of text fields."""
+"""A text table, or one sheet of a workbook, as cells of text."""
 
 import csv
+import io
 import re
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
 from brainalign.arrays import Array
-from brainalign.errors import UserError
+from brainalign.data.readers.text_files import read_text
+from brainalign.errors import UserError, listing
 from brainalign.limits import check_limit
 
+# The separator of a table that has only one column.
+WHOLE_LINE = "\x1f"
 _MISSING = {"", "na", "n/a", "nan", "null", "none", "#n/a"}
-_QUOTED = r'"(?:[^"]|"")*"'
-_LIKE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
-WHOLE_LINE = "\n"
-
-Row = tuple[int, list[str]]
 
 
 @dataclass
 class Sheet:
-    """A file's lines, or a workbook's rows, each with its number. Blank ones are left out."""
+    """The lines of a table. Those of a workbook have tabs between their cells."""
 
     path: str
-    lines: list[tuple[int, str]]
-    fields: list[Row] | None = None
+    lines: list[str]
+    is_workbook: bool = False
 
-    def rows(self, separator: str, start: int = 0, stop: int | None = None) -> list[Row]:
-        """Split some of the lines into fields. Rows without any text are left out."""
-        if self.fields is not None:
-            return self.fields[start:stop]
-        lines = self.lines[start:stop]
-        split = _splitter([line for _, line in lines], separator, self.path)
-        rows = [(number, [field.strip() for field in split(line)]) for number, line in lines]
-        return [(number, fields) for number, fields in rows if any(fields)]
+    def cells(self, separator: str, start: int = 0) -> Array:
+        """Split the lines from `start` on into rows × cells. A short row ends in None."""
+        from pandas.errors import ParserError
+
+        lines = [line.strip() if separator == " " else line for line in self.lines[start:]]
+        text, header_quoted = "\n".join(lines), lines[0].startswith('"')
+        counts = [len(line.split(separator.strip(" ") or None)) for line in lines]
+        check_limit("cells of a table", len(lines) * max(counts), self.path)
+        # R's write.table puts a backslash before a quotation mark, where others double the mark.
+        versions = [text.replace('\\"', '""')] * header_quoted + [text] if '"' in text else []
+        for version in versions:
+            try:
+                cells = _parse(version, separator, max(counts), csv.QUOTE_MINIMAL)
+            except (ParserError, csv.Error):
+                continue
+            if header_quoted or self._program_quoted(lines, separator, len(cells) < len(lines)):
+                return cells
+        try:
+            return _parse(text, separator, max(counts), csv.QUOTE_NONE)
+        except (ParserError, csv.Error) as error:
+            raise UserError(f"{self.path} cannot be read as a table: {error}") from None
+
+    def _program_quoted(self, lines: list[str], separator: str, spans_lines: bool) -> bool:
+        """Whether quotation marks are syntax. In a file that was typed by hand they are text."""
+        if self.is_workbook:
+            return True
+        if spans_lines and separator == WHOLE_LINE:
+            return ".csv" in self.path.lower()
+        if spans_lines:  # Or else a quotation runs through several rows that are each whole.
+            whole = len({line.count(separator) for line in lines if line.strip()}) == 1
+            return not whole or any('""' in line or line.endswith(separator) for line in lines[1:])
+        fields = [field for line in lines for field in line.split(separator)]
+        quoted, bare = ("\n".join(f for f in fields if (f[:1] == '"') == is_) for is_ in (1, 0))
+        # With tabs, Excel quotes exactly the cells that hold a comma.
+        for_commas = any(
+            mark not in bare and all(mark in field for field in quoted.split("\n")) for mark in ",;"
+        )
+        return separator in ",;" or ('"' not in bare and ('""' in quoted or for_commas))
 
 
-def read_text(path: str) -> str:
-    """Read a file of UTF-8 text."""
-    try:
-        return Path(path).read_text("utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise UserError(f"{path} is not UTF-8 text ({error}). Save it as UTF-8.") from None
+def _parse(text: str, separator: str, width: int, quoting: int) -> Array:
+    import pandas as pd
+
+    # Only this engine tells an empty cell from an absent one.
+    return pd.read_csv(
+        io.StringIO(text + "\n"),
+        sep=separator,
+        names=range(width + 1),
+        quoting=quoting,
+        skipinitialspace=True,
+        skip_blank_lines=False,
+        dtype=object,
+        na_filter=False,
+        engine="python",
+    ).to_numpy()
 
 
-def read_sheet(path: str, limit: str) -> Sheet:
-    """Read a text file or a workbook, if it is within the named limit."""
-    check_limit(limit, Path(path).stat().st_size, path)
-    if path.lower().endswith(".xlsx"):
-        fields = _workbook_rows(path, limit)
-        sheet = Sheet(path, [(number, "\t".join(row)) for number, row in fields], fields)
-    else:
-        lines = enumerate(read_text(path).split("\n"), 1)
-        sheet = Sheet(path, [(number, line) for number, line in lines if line.strip()])
-    if not sheet.lines:
-        raise UserError(f"{path} is empty.")
-    return sheet
+def read_sheet(
+    path: str, limit: str, suits: Callable[[Sheet], object], names: Sequence[str] | None
+) -> Sheet:
+    """Read a text file, or the one sheet of a workbook that `suits` and is among any `names`."""
+    if not path.lower().endswith(".xlsx"):
+        text = read_text(path, limit)
+        check_limit("lines of a table", text.count("\n"), path)
+        return Sheet(path, text.removesuffix("\n").split("\n"))
+    sheets = _workbook(path, limit)
+    named = [name for name in sheets if name in (names or [])] or list(sheets)
+    if len(found := [name for name in named if len(named) == 1 or suits(sheets[name])]) != 1:
+        raise UserError(f"{path} has data on the sheets {listing(named)}. Name one as `sheet`.")
+    return sheets[found[0]]
 
 
-def _workbook_rows(path: str, limit: str) -> list[Row]:
-    import openpyxl
+def _workbook(path: str, limit: str) -> dict[str, Sheet]:
+    import pandas as pd
 
     try:
         with zipfile.ZipFile(path) as archive:
             check_limit(limit, sum(member.file_size for member in archive.infolist()) / 4, path)
-        workbook = openpyxl.load_workbook(path, read_only=True, data_only=True)
+        with pd.ExcelFile(path, engine="openpyxl") as book:
+            for sheet in book.book.worksheets:
+                check_limit(
+                    "cells of a table", (sheet.max_row or 0) * (sheet.max_column or 0), path
+                )
+            frames = pd.read_excel(book, None, header=None, dtype=object, na_filter=False)
     except (zipfile.BadZipFile, KeyError) as error:
         raise UserError(f"{path} is not an Excel workbook: {error}") from None
-    filled = {}
-    for sheet in workbook.worksheets:
-        sheet.reset_dimensions()
-        rows = [
-            (number, ["" if value is None else str(value).strip() for value in row])
-            for number, row in enumerate(sheet.iter_rows(values_only=True), 1)
-        ]
-        if rows := [row for row in rows if any(row[1])]:
-            width = max(len(fields) for _, fields in rows)
-            filled[sheet.title] = [(n, fields + [""] * (width - len(fields))) for n, fields in rows]
-    workbook.close()
-    if len(filled) > 1:
-        raise UserError(f"{path} has data on the sheets {', '.join(filled)}. Keep only one.")
-    return next(iter(filled.values()), [])
+    options = {"sep": "\t", "header": False, "index": False, "lineterminator": "\n"}
+    return {
+        name: Sheet(path, frame.to_csv(**options)[:-1].split("\n"), is_workbook=True)
+        for name, frame in frames.items()
+        if frame.size
+    }
 
 
-def _splitter(lines: list[str], separator: str, path: str) -> Callable[[str], list[str]]:
-    """Quotation marks are syntax only where a program put them. Otherwise they are text."""
-    if separator == " ":
-        return lambda line: [field.strip('"') for field in re.findall(rf"{_QUOTED}|\S+", line)]
-    field = rf'(?: *{_QUOTED} *|[^"{separator}][^{separator}]*|)'
-    well_formed = re.compile(rf"{field}(?:{separator}{field})*").fullmatch
-    quoting = separator in ",;" or _program_quoted(lines, separator, well_formed)
-
-    def split(line: str) -> list[str]:
-        if not (quoting and '"' in line and well_formed(line)):
-            return line.split(separator)
-        try:
-            return next(
-                csv.reader(
-                    [line], delimiter=separator.replace(WHOLE_LINE, "\0"), skipinitialspace=True
-                )
-            )
-        except csv.Error as error:
-            raise UserError(f"{path}: {error}.") from None
-
-    return split
+def _with_point(cell: str) -> str:
+    return "nan" if cell.strip().lower() in _MISSING else cell.replace(",", ".").replace("−", "-")
 
 
-def _program_quoted(lines: list[str], separator: str, well_formed: Callable[[str], object]) -> bool:
-    """With tabs or one column nothing needs quotes, so look for a sign of a program."""
-    if not any('"' in line for line in lines) or not all(map(well_formed, lines)):
-        return False
-    fields = [field for line in lines for field in line.split(separator)]
-    quoted = [field for field in fields if field.startswith('"')]
-    bare = [field for field in fields if not field.startswith('"')]
-    if any('"' in field for field in bare):
-        return False
-    header_quoted = '"' in lines[0]
-    doubled = any('""' in field for field in quoted)
-    around_commas = all("," in field or ";" in field for field in quoted) and any(
-        all(mark in field for field in quoted) and not any(mark in field for field in bare)
-        for mark in ",;"
-    )
-    return header_quoted or doubled or around_commas
-
-
-def is_number(field: str) -> bool:
-    """Whether a field holds a number, or one of the usual marks for a missing one."""
+def is_number(cell: str) -> bool:
+    """Whether a cell holds a number, or one of the usual marks for a missing one."""
     try:
-        float(field.replace(",", ".").replace("−", "-"))
+        float(_with_point(cell))
     except ValueError:
-        return field.lower() in _MISSING
+        return False
     return True
 
 
-def to_numbers(rows: list[Row], where: str) -> Array:
-    """Rows of equal width as floats, with NaN for missing fields and with decimal commas."""
+def to_numbers(cells: Array, lines: Sequence[int] | Array, where: str) -> Array:
+    """Turn rows × cells into floats. Missing ones are NaN, and a comma may mark decimals."""
     try:
-        return np.array([fields for _, fields in rows], float)
+        return np.where(cells == "", "nan", cells).astype(float)
     except ValueError:
-        pass
-    every = [(number, field) for number, fields in rows for field in fields]
-    for number, field in every:
-        if not is_number(field):
-            raise UserError(f"{where}, line {number}: {field!r} is not a number.")
-    if commas := [(number, field) for number, field in every if "," in field]:
-        points = any("." in field for _, field in every)
-        hundreds = any(re.fullmatch(r"-?\d{3}", field) for _, field in every)
-        if points or (hundreds and all(_LIKE_THOUSANDS.fullmatch(field) for _, field in commas)):
+        every = [(line, cell) for line, row in zip(lines, cells, strict=True) for cell in row]
+    for line, cell in (pair for pair in every if not is_number(pair[1])):
+        raise UserError(f"{where}, line {line}: {cell!r} is not a number.")
+    if commas := [pair for pair in every if "," in pair[1]]:
+        thousands = all(re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", cell) for _, cell in commas)
+        if any("." in cell or (thousands and re.fullmatch(r"-?\d{3}", cell)) for _, cell in every):
             raise UserError(
                 f"{where}, line {commas[0][0]}: the comma in {commas[0][1]!r} could mark decimals "
                 "or thousands. Write all numbers with a decimal point and no other separator."
             )
-    values = [
-        "nan" if field.lower() in _MISSING else field.replace(",", ".").replace("−", "-")
-        for _, field in every
-    ]
-    return np.array(values, float).reshape(len(rows), -1)
+    return np.array([_with_point(cell) for _, cell in every], float).reshape(cells.shape)

@@ -18,4 +18,6 @@ class Simulated(WithStimulusFiles):
     @model_validator(mode="before")
     @classmethod
     def _always_labelled(cls, raw: object) -> object:
+        if isinstance(raw, dict) and "space" in raw:
+            raise ValueError("`space` does not apply to responses that the workflow simulates.")
         return raw | {"simulated": True} if isinstance(raw, dict) else raw

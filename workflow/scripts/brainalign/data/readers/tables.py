@@ -1,4 +1,4 @@
-"""Tables with named columns: stimuli, events, labels and nuisance regressors."""
+"""Tables with named columns: stimuli, events and labels."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,22 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from brainalign.arrays import Array
-from brainalign.data.readers.sheets import WHOLE_LINE, Row, Sheet, is_number, read_sheet, to_numbers
+from brainalign.data.readers.sheets import WHOLE_LINE, Sheet, is_number, read_sheet, to_numbers
 from brainalign.errors import UserError, listing
+from brainalign.labels import column_key, label_key
 
 ID_COLUMNS = ("id", "stimulus_id", "stim_id")
-_TITLE_LINES = 30
-
-
-def column_key(name: str) -> str:
-    """Return what all spellings of a column's name have in common."""
-    return "_".join(name.casefold().replace("-", " ").split())
-
-
-def label_key(label: str) -> str:
-    """`01`, `1` and a spreadsheet's `1.0` name the same run, fold, group or stimulus."""
-    whole = label.removesuffix(".0")
-    return str(int(whole)) if whole.isdecimal() else label
+# How far down a header is looked for.
+TITLE_LINES = 30
 
 
 @dataclass
@@ -49,13 +40,11 @@ class Table:
         """Return a column of labels, in which `01` and `1` are the same."""
         return [label_key(field) for field in self.texts(name)]
 
-    def numbers(self, name: str, allow_missing: bool = False) -> Array:
-        """Return a column of numbers. With `allow_missing`, an empty field is NaN."""
-        known = allow_missing and column_key(name) in self.columns
-        fields = self.columns[column_key(name)] if known else self.texts(name)
-        rows = [(line, [field]) for line, field in zip(self.lines, fields, strict=True)]
-        values = to_numbers(rows, f"{self.path}, column '{name}'")[:, 0]
-        if not allow_missing and not np.isfinite(values).all():
+    def numbers(self, name: str) -> Array:
+        """Return a column that has a number in each row."""
+        cells = np.array(self.texts(name), object)[:, None]
+        values = to_numbers(cells, self.lines, f"{self.path}, column '{name}'")[:, 0]
+        if not np.isfinite(values).all():
             line = self.lines[int(np.argmin(np.isfinite(values)))]
             raise UserError(f"{self.path}, line {line}: '{name}' must be a number.")
         return values
@@ -78,57 +67,59 @@ class Table:
         return Table(self.path, [self.lines[row] for row in rows], columns)
 
 
-def read_table(path: str, key_columns: Sequence[str]) -> Table:
+def read_table(path: str, key_columns: Sequence[str], sheets: Sequence[str] | None = None) -> Table:
     """The header is the first row that names one of `key_columns`; above it may stand a title."""
-    sheet = read_sheet(path, "bytes of stimulus text")
-    start, separator = _find_header(sheet, [column_key(name) for name in key_columns])
-    (_, header), *rows = sheet.rows(separator, start)
+    keys = {column_key(name) for name in key_columns}
+    sheet = read_sheet(path, "bytes of stimulus text", lambda each: _header(each, keys), sheets)
+    if not (found := _header(sheet, keys)):
+        raise UserError(
+            f"{path} has no header with a column named {' or '.join(key_columns)}. Its first line "
+            f"is {sheet.lines[0][:80]!r}. Columns may be parted by tabs, commas or semicolons."
+        )
+    start, separator = found
+    cells = [
+        [cell.strip() for cell in row if cell is not None] for row in sheet.cells(separator, start)
+    ]
+    names = [column_key(name.strip('"')) for name in cells[0]]
+    rows = {line: row for line, row in enumerate(cells[1:], start + 2) if any(row)}
     if not rows:
         raise UserError(f"{path} has a header but no rows.")
-    names = [column_key(name) for name in header]
     if twice := sorted({name for name in names if name and names.count(name) > 1}):
         raise UserError(f"{path} has two columns named {listing(twice)}.")
-    if all(
-        len(fields) == len(names) + 1 and fields[0] == str(i)
-        for i, (_, fields) in enumerate(rows, 1)
+    # R writes its row names with no heading. They are quoted, or else count the rows.
+    if all(len(row) == len(names) + 1 for row in rows.values()) and (
+        sheet.lines[start].startswith('"')
+        or all(row[0] == str(number) for number, row in enumerate(rows.values(), 1))
     ):
-        names.insert(0, "")  # R writes row numbers with no heading.
-    while not names[-1]:
-        names.pop()
-    rows = [_fit(path, row, len(names), header) for row in rows]
-    columns = {name: [fields[i] for _, fields in rows] for i, name in enumerate(names) if name}
-    return Table(path, [number for number, _ in rows], columns)
+        names.insert(0, "")
+    width = max(column for column, name in enumerate(names) if name) + 1
+    for line, row in rows.items():
+        if row == cells[0]:
+            raise UserError(
+                f"{path}, line {line}: the header stands here a second time. Remove it."
+            )
+        if any(row[width:]) or (separator == WHOLE_LINE and "\t" in row[0]):
+            raise UserError(
+                f"{path}, line {line}: more cells than the header's {width}. Text that holds the "
+                "separator must stand in quotation marks, and each of those needs its partner."
+            )
+        row += [""] * (width - len(row))
+    columns = {name: [row[i] for row in rows.values()] for i, name in enumerate(names) if name}
+    return Table(path, list(rows), columns)
 
 
-def _find_header(sheet: Sheet, keys: list[str]) -> tuple[int, str]:
+def _header(sheet: Sheet, keys: set[str]) -> tuple[int, str] | None:
+    """The header's line, counted from 0, and the separator."""
     found = []
-    for start in range(min(len(sheet.lines), _TITLE_LINES)):
-        for separator in (WHOLE_LINE, "\t", ";", ","):
-            for _, fields in sheet.rows(separator, start, start + 1):
-                if any(column_key(field) in keys for field in fields):
-                    found.append((start, separator, sum(map(bool, fields))))
-    if not found:
-        raise UserError(
-            f"{sheet.path} has no header with a column named {' or '.join(keys)}. Its first line "
-            f"is {sheet.lines[0][1][:80]!r}. Columns may be parted by tabs, commas or semicolons."
-        )
+    for start, line in enumerate(sheet.lines[:TITLE_LINES]):
+        # Spaces part the columns only where R has quoted their names.
+        separators = "\t" if sheet.is_workbook else f"{WHOLE_LINE}\t;," + " " * ('" "' in line)
+        for separator in separators:
+            names = [column_key(name.strip().strip('"')) for name in line.split(separator)]
+            if keys.intersection(names):
+                found.append((start, separator, sum(map(bool, names))))
     # A title may consist of a key's name alone; then a wider header comes right below it.
-    start, separator, width = found[0]
-    below = [f for f in found if f[0] == start + 1 and f[2] > width == 1 and f[1] != ","]
-    return below[0][:2] if below else (start, separator)
-
-
-def _fit(path: str, row: Row, width: int, header: list[str]) -> Row:
-    number, fields = row
-    if len(fields) < width and fields and fields[-1].count('"') % 2 and fields[-1].startswith('"'):
-        raise UserError(
-            f"{path}, line {number}: a quotation mark opens a cell that does not end on this line."
-        )
-    if fields == header:
-        raise UserError(f"{path}, line {number}: the header stands here a second time. Remove it.")
-    if any(fields[width:]) or (width == 1 and "\t" in fields[0]):
-        raise UserError(
-            f"{path}, line {number}: more cells than the header's {width}. Text that holds the "
-            "separator must stand in quotation marks, on one line."
-        )
-    return number, fields[:width] + [""] * (width - len(fields))
+    below = [
+        f for f in found if f[0] == found[0][0] + 1 and f[2] > found[0][2] == 1 and f[1] != ","
+    ]
+    return (below or found)[0][:2] if found else None

@@ -1,0 +1,111 @@
+"""Dealing one subject's rows into the training rows, inner folds and test rows of each fold."""
+
+import numpy as np
+
+from brainalign.arrays import Array
+from brainalign.data.recording import Recording
+from brainalign.encoding.folds import (
+    FEWEST_TEST_SENTENCES,
+    FEWEST_TEST_VOLUMES,
+    NEVER_TESTED,
+    Folds,
+    SentenceFolds,
+    VolumeFolds,
+)
+from brainalign.encoding.grouping import contiguous, whole_groups
+from brainalign.encoding.splits import SentenceSplits, Split, Splits, VolumeSplits, make_split
+from brainalign.errors import UserError, listing
+from brainalign.study.experiments import NarrativeSplitting, Splitting
+
+SENTENCE_INNER_FOLDS = 5
+# By default a narrative has this many inner folds, or more where they would be longer than this.
+NARRATIVE_INNER_FOLDS, INNER_FOLD_VOLUMES = 10, 100
+
+# The training rows and the test rows of each fold.
+_Sides = dict[int, tuple[Array, Array]]
+
+
+def split_rows(folds: Folds, recording: Recording, splitting: Splitting, seed: int) -> Splits:
+    """Split one subject's rows in each fold. The responses themselves are not looked at."""
+
+    def split(fold: int, train: Array, test: Array, usual_count: int, group: Array | None) -> Split:
+        """Inner folds are of the outer folds' kind."""
+        rng = np.random.default_rng([seed, fold, 1])
+        count = usual_count if splitting.inner_folds == "auto" else splitting.inner_folds
+        if group is not None and len(np.unique(group[train])) > 1:
+            inner = whole_groups(group[train], count, rng)
+        else:
+            inner = contiguous(len(train), count)
+        inner = rng.permutation(inner) if folds.scheme == "shuffled" else inner
+        return make_split(fold, train, test, inner)
+
+    if isinstance(folds, SentenceFolds):
+        kept = np.setdiff1d(np.arange(len(folds.fold)), recording.missing)
+        by_groups = folds.group is not None and folds.scheme in ("group", "given")
+        group = np.asarray(folds.group)[kept] if by_groups else None
+        sides = _sentence_sides(folds.fold[kept], recording.subject).items()
+        by_fold = [split(fold, *rows, SENTENCE_INNER_FOLDS, group) for fold, rows in sides]
+        return SentenceSplits(folds, kept, by_fold)
+    assert isinstance(splitting, NarrativeSplitting)
+    splits, by_fold_sides = _volume_sides(folds, recording, splitting.gap)
+    for fold, (train, test) in by_fold_sides.items():
+        count = max(NARRATIVE_INNER_FOLDS, round(len(train) / INNER_FOLD_VOLUMES))
+        splits.add(split(fold, train, test, count, None))
+    return splits
+
+
+def _fewest(sides: _Sides) -> int:
+    return min((len(rows) for pair in sides.values() for rows in pair), default=0)
+
+
+def _sentence_sides(fold_of_row: Array, subject: str) -> _Sides:
+    sides = {
+        fold: (np.flatnonzero(fold_of_row != fold), np.flatnonzero(fold_of_row == fold))
+        for fold in np.unique(fold_of_row).tolist()
+    }
+    if _fewest(sides) < FEWEST_TEST_SENTENCES:
+        raise UserError(
+            f"subject {subject} lacks so many responses that a fold has {_fewest(sides)} to train "
+            f"or test on, but {FEWEST_TEST_SENTENCES} are needed. Use fewer `folds`."
+        )
+    return sides
+
+
+def _volume_sides(
+    planned: VolumeFolds, recording: Recording, gap: float
+) -> tuple[VolumeSplits, _Sides]:
+    """By the planned folds, or else by the folds within stories."""
+    kept = np.setdiff1d(_untrimmed_rows(planned, recording), recording.missing)
+    volumes = 0 if planned.scheme == "shuffled" else int(np.ceil(gap / planned.tr - 1e-9))
+    for folds in filter(None, (planned, planned.within_stories)):
+        splits, sides = VolumeSplits(folds, recording, kept, gap), {}
+        for fold in np.setdiff1d(splits.fold, NEVER_TESTED).tolist():
+            near = _within_gap(splits.story, splits.volume, splits.fold == fold, volumes)
+            sides[fold] = np.flatnonzero(~near), np.flatnonzero(splits.fold == fold)
+        if _fewest(sides) >= FEWEST_TEST_VOLUMES:
+            return splits, sides
+    if planned.scheme == "test_runs":
+        heard = (planned.story_names[run.story] for run in recording.runs)
+        raise UserError(
+            f"subject {recording.subject} heard {listing(heard)}, but needs at least "
+            f"{FEWEST_TEST_VOLUMES} volumes of the `test_runs` and as many of other stories."
+        )
+    raise UserError(
+        f"subject {recording.subject} has {len(kept)} volumes in {len(sides)} folds, which leaves "
+        f"{_fewest(sides)} to train or test on, but {FEWEST_TEST_VOLUMES} are needed. Check "
+        "`trim`, `gap`, `folds` and how many volumes are missing."
+    )
+
+
+def _untrimmed_rows(folds: VolumeFolds, recording: Recording) -> Array:
+    wanted = [
+        (run.volumes >= folds.first[run.story]) & (run.volumes < run.length - folds.trimmed_end)
+        for run in recording.runs
+    ]
+    return np.flatnonzero(np.concatenate(wanted))
+
+
+def _within_gap(story: Array, volume: Array, test: Array, gap: int) -> Array:
+    """Whether each row is a test row, or at most `gap` volumes from one in the same run."""
+    time = story * (volume.max() + gap + 1) + volume
+    return np.isin(time, time[test][:, None] + np.arange(-gap, gap + 1))
