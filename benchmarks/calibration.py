@@ -23,6 +23,8 @@ _GW = {"metrics": ["r", "cka", "gw"], "geometry": {"permutations": 19, "gw_start
 _ACCURACY = {"metrics": ["r", "r_partial", "accuracy"], "searchlight": {"draws": 300}}
 _PCA = {"metrics": ["r", "r_pca"], "response_pca": {"components": 10}}
 _WITHIN = {"metrics": ["r"], "ceiling": "within"}
+_TEST_STORY = {"metrics": ["r"], "test_runs": ["2"]}
+_HEARD = ((0,), (0, 1, 2), (1,), (0, 2))
 _SHIFTS = {"geometry": {"permutations": 199}}
 
 
@@ -45,6 +47,16 @@ def _scenarios() -> Iterator[tuple[str, Check, Design]]:
     )
     yield "four stories", checks.scores, Design(1000, 4, 3, _STORIES, options=_BOTH)
     for targets in (6, 1000):
+        yield (
+            "a test story",
+            checks.scores,
+            Design(targets, 4, 3, (150, 150, 250), options=_TEST_STORY),
+        )
+        yield (
+            "different stories",
+            checks.scores,
+            Design(targets, 4, 4, (160,) * 3, heard=_HEARD, options={"metrics": ["r"]}),
+        )
         yield "sentences, seeds", checks.seeds, Design(targets, 12, 4, options={"metrics": ["r"]})
         yield "passages, pairing", checks.pairing, Design(targets, 100, 1, options=_SHIFTS)
         yield "a list, pairing", checks.pairing, Design(targets, 100, 1, passage=0, options=_SHIFTS)

@@ -8,6 +8,7 @@ sees the latent features through noise of its own, so two models with equal nois
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -17,12 +18,13 @@ from scipy.ndimage import gaussian_filter1d
 
 from brainalign import store
 from brainalign.arrays import Array, column_correlation
-from brainalign.data.recording import Recording, Run
+from brainalign.data.recording import Recording, Run, rows_of_runs
 from brainalign.data.space import Space
 from brainalign.data.stimuli import Narrative, Sentences, Story
 from brainalign.encoding.fold_rows import split_rows
 from brainalign.encoding.folds import VolumeFolds, plan_folds
 from brainalign.encoding.scoring import score_subjects
+from brainalign.encoding.splits import Splits
 from brainalign.features.feature_file import (
     NO_CONTEXT,
     ArrayName,
@@ -71,6 +73,8 @@ class Design:
     # The share of the targets that respond at all.
     responding: float = 1
     repeats: int = 1
+    # The stories that each subject heard, in turn. By default everyone heard all.
+    heard: tuple[tuple[int, ...], ...] = ()
     # Keys of an experiment, as a study file has them.
     options: dict[str, Any] = field(default_factory=dict, hash=False)
 
@@ -94,6 +98,16 @@ class Simulation:
         recordings = list(self._recordings())
         splits = split_rows(self.folds, recordings[0], self.experiment.splitting, seed)
         self.subjects = [(recording, splits) for recording in recordings]
+        if design.heard:
+            self.subjects = [*map(self._having_heard, recordings, cycle(design.heard))]
+
+    def _having_heard(self, whole: Recording, stories: tuple[int, ...]) -> tuple[Recording, Splits]:
+        """The recording of only some stories, with a twentieth of its volumes censored."""
+        responses = whole.responses[np.isin(rows_of_runs(whole.runs)[0], stories)]
+        missing = np.flatnonzero(self.rng.random(len(responses)) < 0.05)
+        runs = [whole.runs[story] for story in stories]
+        part = replace(whole, responses=responses, runs=runs, missing=missing)
+        return part, split_rows(self.folds, part, self.experiment.splitting, self.seed)
 
     def _sentences(self) -> Sentences:
         count, size = self.design.sentences, self.design.passage
