@@ -18,7 +18,7 @@ import brainalign
 from brainalign.errors import UserError
 from support.images import MASK, save_bids_run, save_gifti, save_image, save_rows
 from support.listeners import Stories
-from support.studies import assert_same_scores, imported, run, table
+from support.studies import assert_same_scores, imported, run, sentences, study_of, table
 
 LENGTHS = {"1": 70, "2": 60}
 # Of eight vertices a side, the first two are the medial wall.
@@ -107,6 +107,9 @@ def test_an_unclear_or_unsupported_file_is_named_as_such(study):
     with pytest.raises(UserError, match=r"arrays first, second\. Name one as `variable`"):
         imported(saved_as(study, "npz"))
     assert len(imported(saved_as(study, "npz", variable=["second", "bold"]))[1].responses) == 130
+    savemat("a_1.mat", {"roi": {"series": rows}, "motion": rows[:, :6]})
+    with pytest.raises(UserError, match="arrays roi, motion"):
+        imported(saved_as(study, "mat"))
     Path("a_2.R.func.gii").unlink()
     with pytest.raises(UserError, match="lacks its other hemisphere"):
         imported(saved_as(study, "{hemi}.func.gii"))
@@ -114,6 +117,19 @@ def test_an_unclear_or_unsupported_file_is_named_as_such(study):
         nibabel.MGHImage(rows[:, :, None], np.eye(4)).to_filename(f"{subject}_1.mgh")
     with pytest.raises(UserError, match=r"a binary \.mgh file, and that format is not supported"):
         imported(saved_as(study, "mgh"))
+
+
+@pytest.mark.parametrize("ending", ["npz", "mat", "h5"])
+def test_ids_beside_an_array_name_its_rows(here, ending):
+    rng, ids = np.random.default_rng(0), np.array([f"s{row}" for row in range(40)], object)
+    values, order = rng.standard_normal((40, 5)), rng.permutation(40)
+    np.savez("a.npz", betas=values[order], id=ids[order].astype(str))
+    savemat("a.mat", {"betas": values[order], "id": ids[order]})
+    with h5py.File("a.h5", "w") as file:
+        file["betas"], file["id"] = values[order], ids[order].tolist()
+    dataset = sentences(40, id=ids) | {"responses": f"a.{ending}", "subjects": ["a"]}
+    found = imported(study_of(dataset, {}, {"m": values}))[1].responses
+    np.testing.assert_allclose(found, values - values.mean(axis=0), atol=1e-6)
 
 
 HUGE = (100_000, 100_000)

@@ -80,6 +80,32 @@ VOLUMES = {
         "line 92: a blank line among the volumes",
         None,
     ),
+    "a blank line": (
+        lambda f: with_rows(f, [90], np.nan).to_csv(index=False).replace("," * 11, ""),
+        "line 92: a blank line among the volumes",
+        None,
+    ),
+    "a blank first volume": (
+        lambda f: "a\n\n" + f.iloc[1:, :1].to_csv(index=False, header=False),
+        "line 2: a blank line among the volumes",
+        None,
+    ),
+    "labels as floats": (
+        lambda f: headed(f, np.arange(12.0) + 5),
+        "a header or data",
+        {"header": True},
+    ),
+    "labels below names": (
+        lambda f: pd.concat([f[:1] * 0 + np.arange(12) % 2, f]).to_csv(index=False),
+        "line 2: .* could be a header or data. Delete it",
+        None,
+    ),
+    "labels after a name": (lambda f: headed(f, ["stem", *range(1001, 1012)]), None, {}),
+    "labels above R's row names": (
+        lambda f: f.set_axis(range(1, 13), axis=1).to_csv(sep=" ", index_label=False),
+        None,
+        {},
+    ),
     "sums": (lambda f: with_rows(f, [200], f.sum()).to_csv(index=False), "row 201.*sums", None),
     "means above deviations": (
         lambda f: pd.concat([f, f.agg(["mean", "std"]).round(3)]).to_csv(index=False),

@@ -124,6 +124,7 @@ def test_stories_in_the_events_are_known_by_their_words(here):
         words = stories.words[name].assign(
             onset=lambda w: w["onset"] + stories.rng.uniform(0, 0.01)
         )
+        words["sentence"] = np.where(words.index % 10, "n/a", "The next ten words.")
         written(f"bids/{stem}_events.tsv", words.to_csv(sep="\t", index=False))
         derived = f"bids/derivatives/fmriprep/{stem}_echo-2_space-MNIPediatricAsym"
         save_rows(f"{derived}_desc-preproc_bold.nii.gz", stories.heard(name), tr=2)

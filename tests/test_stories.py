@@ -77,6 +77,13 @@ def test_folds_within_a_story_do_not_leak_and_strangers_have_no_ceiling(stories)
     assert "No subject shares" in table("ceilings")["note"][0]
 
 
+def test_a_ceiling_is_not_lowered_by_rows_that_no_one_else_has(stories):
+    heard = {who: {name: stories.heard(name) for name in LENGTHS} for who in "ab"}
+    heard["a"]["storm"][40:] = np.nan
+    run(stories.study(heard))
+    assert table("ceilings")["ceiling"][0] > 0.55
+
+
 def test_a_fixed_test_story_equals_one_plain_fit(stories):
     responses = {name: stories.heard(name) for name in LENGTHS}
     options = {"test_runs": ["market"], "alphas": [10], "trim": [0, 0], "delays": [2]}
@@ -130,13 +137,17 @@ def test_mistaken_choices_of_stories(stories, dataset, experiment, message):
 
 
 def test_repeats_of_the_test_story_alone_give_a_ceiling_for_each_target(here):
-    stories = Stories({"river": 600, "market": 400}, targets=200)
+    stories = Stories({"river": 600, "market": 400, "storm": 200}, targets=200)
     noise = np.repeat([1.0, 3.0], 100)
     repeats = np.stack([stories.heard("market", noise) for _ in range(4)])
     repeats[1, 50:60] = np.nan
     heard = {"a": {"river": stories.heard("river"), "market": repeats}}
     study = stories.study(heard, ceiling="within", metrics=["r", "brain_score"])
     with pytest.raises(UserError, match="name them as `test_runs`"):
+        run(study)
+    np.save("a_storm.npy", stories.heard("storm"))
+    study["experiments"]["e"]["test_runs"] = ["market", "storm"]
+    with pytest.raises(UserError, match="no repeats of every stimulus that is scored"):
         run(study)
     study["experiments"]["e"]["test_runs"] = ["market"]
     run(study, "write_report")

@@ -140,6 +140,14 @@ def test_excels_default_csv_with_cells_of_several_lines(here, separator, columns
 def test_a_quotation_over_several_rows_swallows_none(here):
     Path("t.csv").write_text('text,onset\n"Who,1\ngoes,2\nthere?",3\n')
     assert read_table("t.csv", ["text"]).texts("text") == ['"Who', "goes", 'there?"']
+    Path("t.csv").write_text('text\tonset\tnote\n"Who\t1\t\ngoes?"\t2\t\n')
+    assert read_table("t.csv", ["text"]).texts("text") == ['"Who', 'goes?"']
+    Path("t.csv").write_text('text,id\nOne,1\n"Line, one\nline two",2\n')
+    assert read_table("t.csv", ["text"]).texts("text") == ["One", "Line, one\nline two"]
+
+
+def test_one_column_as_r_writes_it(here):
+    assert read_table(as_r_writes(TIMED[["text"]], " "), ["text"]).texts("text") == WORDS
 
 
 def test_a_workbook_of_several_tables_needs_its_sheet_named(here):
@@ -172,6 +180,7 @@ def test_one_column_of_sentences_keeps_its_commas_and_quotes(here):
         (b",a\n2,0.5\n0,0.7\n1,0.1\n", "head it 'id'"),
         ("область\n1.5\n".encode("cp1251"), "Save it as UTF-8"),
         ("é\n1.5\n".encode() + b"\xe9", "Save it as UTF-8"),
+        ("don’t\n1.5\n".encode("mac_roman"), "Save it as UTF-8"),
         (b"PAR1\x15\x00\x15", r"binary \.csv file, and that format is not supported"),
         (b"\n\n", "is empty"),
         (b"a,b\n", "no row of numbers"),

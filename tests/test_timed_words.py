@@ -17,7 +17,19 @@ from brainalign.study.sources import SourceFile
 from support.listeners import save_gentle, save_textgrid, written
 
 FORMS = ["long", "short", "chronological"]
-MARKERS = ["sentence_start", "sp", "br", "{BR}", "{LG", "(BR}", "{IG}", "#", "<sil>", "", "NS"]
+MARKERS = [
+    "sentence_start",
+    "[laughs]",
+    "br",
+    "{BR}",
+    "{LG",
+    "(BR}",
+    "<p:>",
+    "#",
+    "<sil>",
+    "",
+    "NS",
+]
 
 
 def read(path, transcript=None, **options):
@@ -104,7 +116,9 @@ def test_gentle_places_unaligned_words_between_their_neighbours(here, ending):
     assert found.text == (punctuated if ending == "json" else words["text"].tolist())
 
 
-@pytest.mark.parametrize("other", [{"sentence": [1, 1, 2]}, {"sentence": "a b"}, {"text": "a b"}])
+@pytest.mark.parametrize(
+    "other", [{"sentence": [1, 1, 2]}, {"sentence": "a b"}, {"text": "a b"}, {"text": "story"}]
+)
 def test_the_column_of_words_wins_over_that_of_their_sentences(here, other):
     pd.DataFrame(other | {"word": [*"abc"], "onset": [0, 1, 2]}).to_csv("a.csv", index=False)
     assert read("a.csv").text == [*"abc"]
@@ -115,6 +129,7 @@ def test_the_column_of_words_wins_over_that_of_their_sentences(here, other):
     [
         ("sentence,token,onset\n1,a,0\n1,b,1\n", "'sentence' holds numbers.*`text_column`"),
         ("word,onset\na,0\nb,1\nTotal,1\n", "line 4: 'Total' looks like a row of totals"),
+        ("word,onset\na,0\nb,1\nTotal words,2\n", "looks like a row of totals"),
         ("word,onset\na,0\nb,1\n2,1\n", "line 4: '2' looks like a row of totals"),
         ("word,onset,section\na,5,1\nb,1,2\n", "`run_column`"),
     ],

@@ -11,8 +11,8 @@ from brainalign.errors import UserError, suggestion
 from brainalign.study.experiments import TargetChoice
 
 _FEWEST_REPEATED = 20
-# A ceiling needs repeats of at least this share of each fold's test rows.
-_MOSTLY = 0.5
+# A ceiling needs repeats of at least this share of the scored rows, as the others are noisier.
+_MOSTLY = 0.9
 
 
 @dataclass
@@ -61,7 +61,8 @@ def check_choice(
             "takes repeats among each fold's training rows or, in the Pereira release, the three "
             "files of experiment 1."
         )
-    if needs_repeats and any(repeated[split.test].mean() < _MOSTLY for split in splits.by_fold):
+    shares = [repeated[split.test].mean() for split in splits.by_fold]
+    if needs_repeats and (np.mean(shares) < _MOSTLY or min(shares) < 0.5):
         raise UserError(
             f"`ceiling`: subject {recording.subject} has no repeats of every stimulus that is "
             "scored. Where only some stories were repeated, name them as `test_runs`."

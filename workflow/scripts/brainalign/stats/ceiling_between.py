@@ -18,6 +18,7 @@ from brainalign.study.experiments import TargetChoice
 from brainalign.study.step_settings import CeilingSettings
 
 _COMPONENTS = 50
+_COVERED = 0.85
 _CPU = torch.device("cpu")
 
 
@@ -30,7 +31,7 @@ def between_ceilings(
     """
     others, penalty = _Others(subjects(), settings.targets), Penalty.of(settings.ridge)
     for index, (recording, splits) in enumerate(subjects()):
-        if covered := [split for split in splits.by_fold if others.helpers(index, split)]:
+        if covered := [split for split in splits.by_fold if others.cover(index, split)]:
             selected = select_targets(recording, splits, settings.targets)
             subject = Subject(selected.responses, list(selected.regions.values()), selected.in_fold)
             protocol = Protocol(
@@ -73,6 +74,12 @@ class _Others:
                 scores[split.train], scores[split.test] = components.train, components.test
                 self.reduced[-1][split.fold] = scores / np.sqrt(values.shape[1])
         self.matched = len(sets_of_names) == 1 and len(self.named) == len(self.times)
+
+    def cover(self, index: int, split: Split) -> bool:
+        """Whether others have nearly all of the split's test rows. Any other would score 0."""
+        times = [self.times[other] for other in self.helpers(index, split)]
+        test = self.times[index][split.test]
+        return bool(times) and bool(np.isin(test, np.concatenate(times)).mean() >= _COVERED)
 
     def helpers(self, index: int, split: Split) -> dict[int, int]:
         """Find the others who have both test rows and training rows of this subject's split.

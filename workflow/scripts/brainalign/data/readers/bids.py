@@ -157,7 +157,8 @@ class BidsRuns(ResponseFiles):
             longest[story.name] = max(longest[story.name], len(values))
         if not found:
             raise UserError(f"Subject {self.subject} heard none of the `runs`.")
-        for heard in found:  # One repeat's scan may have been stopped before another's.
+        # One repeat may have been stopped early. Without events, it may be another story.
+        for heard in found if self.events else ():
             heard.values = _padded(heard.values, 0, longest[heard.story] - len(heard.values))
         return found
 

@@ -10,13 +10,14 @@ from brainalign.data.readers.stimulus_tables import (
     StimulusFiles,
     StimulusOptions,
     chosen_stories,
+    text_column,
     timed_words,
     word_columns,
 )
 from brainalign.data.readers.tables import read_table
 from brainalign.data.readers.text_files import read_text
 from brainalign.data.stimuli import Narrative, Story
-from brainalign.errors import UserError, about
+from brainalign.errors import UserError
 from brainalign.labels import label_key
 from brainalign.store import Quality
 from brainalign.study.sources import SourceFile
@@ -65,10 +66,8 @@ def story_in_events(path: str, options: StimulusOptions, quality: Quality) -> St
     except UserError as error:
         raise UserError(f"{error} If the words' timings lie elsewhere, set `stimuli`.") from None
     # In BIDS, n/a marks an event that is no word.
-    present = [
-        table.columns[key] for name in word_columns(options) if (key := table.first_of([name]))
-    ]
-    table = table.keep([not {"", "n/a"} & set(row) for row in zip(*present, strict=True)])
+    column = text_column(table, word_columns(options), timed=True)
+    table = table.keep([word not in ("", "n/a") for word in table.columns[column]])
     if not table.lines:
         raise UserError(f"{path} holds no words.")
     table.columns.pop("run", None)
@@ -83,11 +82,10 @@ def audio_start(path: str) -> tuple[float, str]:
     stories = [row for row, kind in enumerate(kinds) if kind == "story"]
     named = [row for row in stories or range(len(files)) if files[row] not in ("", "n/a")]
     if len({files[row] for row in named}) > 1 or len(named or stories) == 0:
-        with about(path):
-            raise UserError(
-                "it must name one audio file as its story's `stim_file`, so that the words can be "
-                "timed. If every run starts alike, set `first_volume_at` instead."
-            )
+        raise UserError(
+            f"{path} must name one audio file as its story's `stim_file`, so that the words can be "
+            "timed. If every run starts alike, set `first_volume_at` instead."
+        )
     row = files.index(files[named[0]]) if named else stories[0]
     return float(table.numbers("onset")[row]), files[row]
 

@@ -3,23 +3,30 @@
 import math
 import zipfile
 import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
 
 import h5py
 import numpy as np
 
 from brainalign.arrays import Array
 from brainalign.data.readers.number_tables import Matrix, read_number_table
+from brainalign.data.readers.tables import ID_COLUMNS
 from brainalign.errors import UserError, listing
+from brainalign.labels import label_key
 from brainalign.limits import check_limit
 from brainalign.study.dataset_keys import MatrixOptions
 
 # Of several arrays in one file, the first of these is read. The Moth stories have the first two.
 _USUAL_VARIABLES = ("individual_repeats", "data", "responses")
 _ARCHIVES = (".npz", ".mat", ".h5", ".hdf5", ".hf5", ".hdf")
-_MATLAB_NUMBERS = ("double", "single", "int", "uint")
 _DEFAULTS = MatrixOptions()
 
 _Shapes = dict[str, tuple[int, ...]]
+# The shape of each array in a file, and a function that reads one by its name.
+_Archive = tuple[_Shapes, Callable[[str], Any]]
 
 
 def is_array_file(path: str) -> bool:
@@ -33,8 +40,10 @@ def read_matrix(
     """Read an array or a table of numbers. `read_number_table` explains `rows` and `timed`."""
     if not is_array_file(path):
         return read_number_table(path, options, rows, timed)
-    array = load_array(path) if path.lower().endswith(".npy") else _from_archive(path, options)
-    return Matrix(array[:, None] if array.ndim == 1 else array)
+    matrix = (
+        Matrix(load_array(path)) if path.lower().endswith(".npy") else _from_archive(path, options)
+    )
+    return replace(matrix, values=matrix.values[:, None]) if matrix.values.ndim == 1 else matrix
 
 
 def load_array(path: str, numeric: bool = True) -> Array:
@@ -66,18 +75,27 @@ def _checked(array: object, path: str, numeric: bool = True) -> Array:
     return array
 
 
-def _from_archive(path: str, options: MatrixOptions) -> Array:
+def _from_archive(path: str, options: MatrixOptions) -> Matrix:
+    """One array, with the ids of its rows if the file has them."""
     from scipy.io.matlab import MatReadError
 
-    read = _from_hdf5
+    from brainalign.data.readers.matlab import text
+
+    opened = _hdf5
     if path.lower().endswith(".npz"):
-        read = _from_npz
+        opened = _npz
     elif path.lower().endswith(".mat") and not h5py.is_hdf5(path):
-        read = _from_matlab
+        opened = _matlab
     try:
-        return _checked(read(path, options), path)
+        with opened(path) as (shapes, read):
+            matrix = Matrix(_checked(read(_chosen(shapes, path, options)), path))
+            rows = matrix.values.shape[-2:][0]
+            for name in (n for n in ID_COLUMNS if n in shapes and math.prod(shapes[n]) == rows):
+                labels = (text(label) for label in read(name).ravel())
+                matrix.ids = [label_key(label.strip()) for label in labels]
     except (OSError, ValueError, EOFError, zlib.error, zipfile.BadZipFile, MatReadError) as error:
         raise UserError(f"{path} is damaged, or not what its ending says: {error}") from None
+    return matrix
 
 
 def _chosen(shapes: _Shapes, path: str, options: MatrixOptions) -> str:
@@ -91,41 +109,48 @@ def _chosen(shapes: _Shapes, path: str, options: MatrixOptions) -> str:
     raise UserError(f"{path} holds the arrays {listing(shapes)}. Name one as `variable`.")
 
 
-def _npy_shape(file: object) -> tuple[int, ...]:
-    if np.lib.format.read_magic(file) == (1, 0):  # type: ignore[arg-type]
-        return np.lib.format.read_array_header_1_0(file)[0]  # type: ignore[arg-type]
-    return np.lib.format.read_array_header_2_0(file)[0]  # type: ignore[arg-type]
+def _npy_shape(file: Any) -> tuple[int, ...]:
+    if np.lib.format.read_magic(file) == (1, 0):
+        return np.lib.format.read_array_header_1_0(file)[0]
+    return np.lib.format.read_array_header_2_0(file)[0]
 
 
-def _from_npz(path: str, options: MatrixOptions) -> Array:
-    with zipfile.ZipFile(path) as archive:
-        shapes = {name[:-4]: _npy_shape(archive.open(name)) for name in archive.namelist()}
-    with np.load(path, allow_pickle=False) as arrays:
-        return arrays[_chosen(shapes, path, options)]
+@contextmanager
+def _npz(path: str) -> Iterator[_Archive]:
+    with zipfile.ZipFile(path) as archive, np.load(path, allow_pickle=False) as arrays:
+        yield {name[:-4]: _npy_shape(archive.open(name)) for name in archive.namelist()}, arrays.get
 
 
-def _from_hdf5(path: str, options: MatrixOptions) -> Array:
-    with h5py.File(path, "r", locking=False) as file:
-        shapes: _Shapes = {}
+@contextmanager
+def _hdf5(path: str) -> Iterator[_Archive]:
+    shapes: _Shapes = {}
 
-        def note(name: str, item: object) -> None:
-            if isinstance(item, h5py.Dataset) and item.dtype.kind in "iuf" and name[0] != "#":
-                shapes[name] = item.shape or ()
+    def note(name: str, item: object) -> None:
+        # MATLAB keeps the content of its cell arrays under #refs#.
+        if isinstance(item, h5py.Dataset) and not name.startswith("#"):
+            shapes[name] = item.shape or ()
 
-        file.visititems(note)
-        array = file[_chosen(shapes, path, options)]
-        if array.is_virtual or array.external:
+    def read(name: str) -> Array:
+        if (array := file[name]).is_virtual or array.external:
             raise UserError(f"{path} keeps its values in other files. Save them in one.")
+        values = array.asstr()[()] if h5py.check_string_dtype(array.dtype) else array[()]
         # MATLAB stores its axes in reverse.
-        is_matlab = "MATLAB_class" in array.attrs or path.lower().endswith(".mat")
-        return array[()].T if is_matlab else array[()]
+        return (
+            values.T if "MATLAB_class" in array.attrs or path.lower().endswith(".mat") else values
+        )
+
+    with h5py.File(path, "r", locking=False) as file:
+        file.visititems(note)
+        yield shapes, read
 
 
-def _from_matlab(path: str, options: MatrixOptions) -> Array:
+@contextmanager
+def _matlab(path: str) -> Iterator[_Archive]:
     from scipy.io import loadmat, whosmat
 
+    # A struct or a cell array may hold the responses, so no matrix beside it is the only one.
     shapes = {
-        name: shape for name, shape, kind in whosmat(path) if kind.startswith(_MATLAB_NUMBERS)
+        name: (2, 2) if kind in ("struct", "cell") and name not in ID_COLUMNS else shape
+        for name, shape, kind in whosmat(path)
     }
-    name = _chosen(shapes, path, options)
-    return loadmat(path, variable_names=[name])[name]
+    yield shapes, lambda name: loadmat(path, variable_names=[name])[name]

@@ -5,7 +5,9 @@ import io
 import re
 import zipfile
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -27,26 +29,49 @@ class Sheet:
     lines: list[str]
     is_workbook: bool = False
 
-    def cells(self, separator: str, start: int = 0) -> Array:
-        """Split the lines from `start` on into rows × cells. A short row ends in None."""
-        from pandas.errors import ParserError
+    def widths(self, separator: str) -> Array:
+        """Count the cells of each line. A line with nothing on it has none."""
+        bare = (re.sub('"[^"]*"', "0", line) if '"' in line else line for line in self.lines)
+        split = separator.strip(" ") or None
+        widths = np.array([len(line.split(split)) * bool(line.strip(" ")) for line in bare])
+        check_limit("cells of a table", len(widths) * widths.max(), self.path)
+        return widths
 
-        lines = [line.strip() if separator == " " else line for line in self.lines[start:]]
-        text, header_quoted = "\n".join(lines), lines[0].startswith('"')
-        counts = [len(line.split(separator.strip(" ") or None)) for line in lines]
-        check_limit("cells of a table", len(lines) * max(counts), self.path)
-        # R's write.table puts a backslash before a quotation mark, where others double the mark.
-        versions = [text.replace('\\"', '""')] * header_quoted + [text] if '"' in text else []
-        for version in versions:
-            try:
-                cells = _parse(version, separator, max(counts), csv.QUOTE_MINIMAL)
-            except (ParserError, csv.Error):
-                continue
-            if header_quoted or self._program_quoted(lines, separator, len(cells) < len(lines)):
-                return cells
+    def parse(self, separator: str, rows: Array, columns: Sequence[int], **options: Any) -> Array:
+        """Return some rows × columns of a table in which each line is one row."""
+        lines = (self.lines[row].strip(" ") for row in rows)
+        text = "\n".join(line if line.strip(',;" \t') else "" for line in lines)
+        # The first line fixes the number of columns, whatever the others have.
+        text = separator.join("0" * (max(columns) + 1)) + "\n" + text
+        return _read_csv(
+            text, separator, usecols=columns, index_col=False, low_memory=False, **options
+        )
+
+    def numbers(self, separator: str, rows: Array, columns: Sequence[int]) -> Array:
+        """Return such rows × columns as floats."""
         try:
-            return _parse(text, separator, max(counts), csv.QUOTE_NONE)
-        except (ParserError, csv.Error) as error:
+            return self.parse(separator, rows, columns, dtype=float)
+        except ValueError:
+            cells = self.parse(separator, rows, columns, dtype=object, na_filter=False)
+        return to_numbers(cells, rows + 1, self.path)
+
+    def cells(self, separator: str, start: int = 0) -> Array:
+        """Split the lines from `start` on into rows × cells of text. A short row ends in None."""
+        lines = self.lines[start:]
+        text, header_quoted = "\n".join(lines), lines[0].startswith('"')
+        width = max(line.count(separator) for line in lines) + 2
+        check_limit("cells of a table", len(lines) * width, self.path)
+        # Only this engine refuses a stray quotation mark, and tells an empty cell from no cell.
+        options = {"names": range(width), "dtype": object, "na_filter": False, "engine": "python"}
+        # R's write.table puts a backslash before a quotation mark, where others double the mark.
+        for version in [text.replace('\\"', '""')] * header_quoted + [text] if '"' in text else []:
+            with suppress(ValueError, csv.Error):
+                cells = _read_csv(version, separator, **options)
+                if header_quoted or self._program_quoted(lines, separator, len(cells) < len(lines)):
+                    return cells
+        try:
+            return _read_csv(text, separator, quoting=csv.QUOTE_NONE, **options)
+        except (ValueError, csv.Error) as error:
             raise UserError(f"{self.path} cannot be read as a table: {error}") from None
 
     def _program_quoted(self, lines: list[str], separator: str, spans_lines: bool) -> bool:
@@ -56,8 +81,14 @@ class Sheet:
         if spans_lines and separator == WHOLE_LINE:
             return ".csv" in self.path.lower()
         if spans_lines:  # Or else a quotation runs through several rows that are each whole.
-            whole = len({line.count(separator) for line in lines if line.strip()}) == 1
-            return not whole or any('""' in line or line.endswith(separator) for line in lines[1:])
+            rows = [line.split(separator) for line in lines[1:] if line.strip()]
+            if len({*map(len, rows)}) > 1 or any('""' in line for line in lines):
+                return True
+            numeric = np.array(
+                [[bool(re.match(r" *-?[\d.]", cell)) for cell in row] for row in rows]
+            )
+            quoting = numeric[['"' in "".join(row) for row in rows]]
+            return not quoting[:, numeric.mean(axis=0) >= 0.5].all()
         fields = [field for line in lines for field in line.split(separator)]
         quoted, bare = ("\n".join(f for f in fields if (f[:1] == '"') == is_) for is_ in (1, 0))
         # With tabs, Excel quotes exactly the cells that hold a comma.
@@ -67,21 +98,11 @@ class Sheet:
         return separator in ",;" or ('"' not in bare and ('""' in quoted or for_commas))
 
 
-def _parse(text: str, separator: str, width: int, quoting: int) -> Array:
+def _read_csv(text: str, separator: str, **options: Any) -> Array:
     import pandas as pd
 
-    # Only this engine tells an empty cell from an absent one.
-    return pd.read_csv(
-        io.StringIO(text + "\n"),
-        sep=separator,
-        names=range(width + 1),
-        quoting=quoting,
-        skipinitialspace=True,
-        skip_blank_lines=False,
-        dtype=object,
-        na_filter=False,
-        engine="python",
-    ).to_numpy()
+    plain = {"sep": separator, "skipinitialspace": True, "skip_blank_lines": False}
+    return pd.read_csv(io.StringIO(text + "\n"), **plain, **options).to_numpy()
 
 
 def read_sheet(
@@ -137,7 +158,7 @@ def is_number(cell: str) -> bool:
 def to_numbers(cells: Array, lines: Sequence[int] | Array, where: str) -> Array:
     """Turn rows × cells into floats. Missing ones are NaN, and a comma may mark decimals."""
     try:
-        return np.where(cells == "", "nan", cells).astype(float)
+        return cells.astype(float)
     except ValueError:
         every = [(line, cell) for line, row in zip(lines, cells, strict=True) for cell in row]
     for line, cell in (pair for pair in every if not is_number(pair[1])):

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 _MARKER = re.compile(
-    r"sp|sil|spn|br|lg|ls|ns|cg|#|sentence_(start|end)|</?\w+>|\[(noise|laughter|music|silence)\]"
+    r"sp|sil|spn|br|lg|ls|ns|cg|#|sentence_(start|end)|</?[\w:]+>|\[\w+\]"
     # The braces around a noise are often mistyped, as in {BR and (BR}.
     r"|\{+\w+[})]*|\(\w+\}|",
     re.IGNORECASE,

@@ -24,7 +24,9 @@ from brainalign.study.section import DistinctList, Section, Text
 from brainalign.study.sources import SourceFile
 
 _SENTENCE_COLUMNS, _WORD_COLUMNS = ("text", "sentence", "word"), ("text", "word", "sentence")
-_TOTAL = re.compile(r"(?i:(grand )?totals?|sum):?|Mean:?|Average:?|Count:?")
+_TOTAL = re.compile(
+    r"(?i:(grand )?(totals?|sum|summe|somme|gesamt)( .*)?):?|Mean:?|Average:?|Count:?"
+)
 _LEAST_ALIGNED = 0.7
 
 
@@ -150,14 +152,15 @@ def word_columns(options: WordOptions) -> tuple[str, ...]:
     return (options.text_column,) if options.text_column else _WORD_COLUMNS
 
 
-def _text_column(table: Table, names: tuple[str, ...], timed: bool) -> str:
-    """Of the usual names, the first whose column holds text, and in a narrative single words."""
+def text_column(table: Table, names: tuple[str, ...], timed: bool) -> str:
+    """Find the first of these columns that holds text, and in a narrative single words."""
     present = [key for name in names if (key := table.first_of([name]))]
     if len(names) == 1:
         return present[0]
 
     def share(key: str, pattern: str) -> float:
-        return sum(bool(re.search(pattern, cell)) for cell in table.columns[key]) / len(table.lines)
+        cells = [cell for cell in table.columns[key] if cell not in ("", "n/a")]
+        return sum(bool(re.search(pattern, cell)) for cell in cells) / max(len(cells), 1)
 
     with_text = [key for key in present if share(key, r"^[\d.]+$") < 0.9]
     if not with_text:
@@ -166,7 +169,9 @@ def _text_column(table: Table, names: tuple[str, ...], timed: bool) -> str:
             "models are to read as `text_column`."
         )
     single = [key for key in with_text if timed and share(key, " ") < 0.5]
-    return (single or with_text)[0]
+    # A column that names the story, or is mostly empty, has few different values.
+    variety = {key: len(set(table.columns[key])) for key in single or with_text}
+    return next(key for key, count in variety.items() if 2 * count > max(variety.values()))
 
 
 def _sentences(table: Table, names: tuple[str, ...], options: StimulusOptions) -> Sentences:
@@ -182,13 +187,13 @@ def _sentences(table: Table, names: tuple[str, ...], options: StimulusOptions) -
                 f"{table.path}: the column '{name}' seems to group the sentences, and folds that "
                 f"ignore groups leak. Set `group_column: {name}`, or else rename the column."
             )
-    text = table.texts(_text_column(table, names, timed=False))
+    text = table.texts(text_column(table, names, timed=False))
     return Sentences(text, labels(*ID_COLUMNS), group, labels("fold"), table.numeric_columns())
 
 
 def timed_words(table: Table, name: str, options: StimulusOptions, quality: Quality) -> list[Story]:
     """Read a story for each value of the column of runs, or else a single story called `name`."""
-    column, rows = _text_column(table, word_columns(options), timed=True), len(table.lines)
+    column, rows = text_column(table, word_columns(options), timed=True), len(table.lines)
     _check_no_total(table, column)
     labels = table.columns[column]
     table = table.keep([not (is_marker(w, options.silences) or is_unknown(w)) for w in labels])

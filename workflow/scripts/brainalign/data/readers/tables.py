@@ -1,5 +1,6 @@
 """Tables with named columns: stimuli, events and labels."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -113,7 +114,9 @@ def _header(sheet: Sheet, keys: set[str]) -> tuple[int, str] | None:
     found = []
     for start, line in enumerate(sheet.lines[:TITLE_LINES]):
         # Spaces part the columns only where R has quoted their names.
-        separators = "\t" if sheet.is_workbook else f"{WHOLE_LINE}\t;," + " " * ('" "' in line)
+        spaced = line.startswith('"') and '" "' in "\n".join(sheet.lines[start : start + 2])
+        spaced &= not re.search('"[\t;,]', line)
+        separators = "\t" if sheet.is_workbook else " " * spaced + f"{WHOLE_LINE}\t;,"
         for separator in separators:
             names = [column_key(name.strip().strip('"')) for name in line.split(separator)]
             if keys.intersection(names):

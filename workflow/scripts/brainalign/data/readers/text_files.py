@@ -10,7 +10,7 @@ from brainalign.limits import LIMITS, check_limit
 
 # Western European text has no such sequences. Other scripts, read as Windows-1252, are full of
 # them.
-_GARBLED = re.compile(r"[¡-ÿ]{3}|[^\x00-\x7f]{5}|[ÂÃ][^\x00-\x7f]|â€|[a-z][³¹¿]")
+_GARBLED = re.compile(r"[¡-ÿ]{3}|[^\x00-\x7f]{5}|[ÂÃ][^\x00-\x7f]|â€|[a-z][³¹¿À-ÞŽŠ]")
 
 
 def read_text(path: str, limit: str = "bytes of stimulus text") -> str:
