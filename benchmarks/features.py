@@ -9,7 +9,7 @@ import numpy as np
 from brainalign.arrays import Array
 from brainalign.data.stimuli import Narrative, Story
 from brainalign.layout import ROOT
-from brainalign.study.experiments import NarrativeExtraction
+from brainalign.study.experiment_keys import NarrativeExtraction
 from brainalign.study.models import Checkpoint
 from brainalign.study.step_settings import ExtractSettings
 from measure import Case

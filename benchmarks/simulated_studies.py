@@ -41,7 +41,8 @@ from brainalign.results.stacking import ScoreStack
 from brainalign.stats.ceiling_between import between_ceilings
 from brainalign.stats.ceiling_within import within_ceilings
 from brainalign.store import Output
-from brainalign.study.experiments import Experiment, Kind, parse_experiment
+from brainalign.study.experiment_keys import Kind
+from brainalign.study.experiments import Experiment, parse_experiment
 from brainalign.study.step_settings import (
     Condition,
     DesignSettings,

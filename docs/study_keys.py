@@ -10,7 +10,8 @@ from pydantic_core import to_jsonable_python
 from brainalign.layout import ROOT
 from brainalign.study.claims import Claim, Selection
 from brainalign.study.datasets import dataset_type
-from brainalign.study.experiments import EXPERIMENT_TYPES, Pooling
+from brainalign.study.experiment_keys import Pooling
+from brainalign.study.experiments import EXPERIMENT_TYPES
 from brainalign.study.models import FeatureArray, TextModel
 from brainalign.study.punctuation import Scenario
 from brainalign.study.readers import DATASET_FORMATS

@@ -11,7 +11,7 @@ from brainalign.errors import UserError
 from brainalign.features import extraction, kernels, position
 from brainalign.features.heads import attention_summary, head_outputs, output_projections
 from brainalign.features.language_model import load_model
-from brainalign.study.experiments import SentenceExtraction
+from brainalign.study.experiment_keys import SentenceExtraction
 from brainalign.study.models import Checkpoint
 from brainalign.study.step_settings import ExtractSettings
 from support.models import FAMILIES, SENTENCES, WORDS, extracted, plain, story

@@ -16,7 +16,7 @@ def with_gaps_marked(values: Array) -> Array:
 
     A row is missing if it is filled with one value, such as 0, or if most of it is not finite.
     """
-    values = np.array(values, np.promote_types(values.dtype, np.float32))
+    values = np.array(values, np.promote_types(values.dtype, np.float32), order="C")
     values[np.isinf(values)] = np.nan
     values[_filled_rows(values)] = np.nan
     centre, spread = _centre_and_spread(values)
@@ -37,7 +37,7 @@ def _filled_rows(values: Array) -> Array:
     varies = np.fmax.reduce(values, axis=0) > np.fmin.reduce(values, axis=0)
     if not varies.any():
         return np.zeros(len(values), bool)
-    varying = values if varies.all() else values[:, varies]
+    varying = values if varies.all() else values.compress(varies, axis=1)
     highest = np.fmax.reduce(varying, axis=1)
     alike = highest == np.fmin.reduce(varying, axis=1)
     if varies.sum() >= _FEWEST_ALIKE and not (alike | np.isnan(highest)).all():
@@ -50,7 +50,7 @@ def _filled_rows(values: Array) -> Array:
 
 def _centre_and_spread(values: Array) -> tuple[Array, Array]:
     """Each target's median, and the distance from it within which nine in ten values lie."""
-    sample = values[:: max(1, len(values) // _SAMPLE_ROWS)].astype(float)
+    sample = values[:: max(1, len(values) // _SAMPLE_ROWS)]
     last = np.maximum(np.isfinite(sample).sum(axis=0) - 1, 0)
 
     def quantile(columns: Array, share: float) -> Array:

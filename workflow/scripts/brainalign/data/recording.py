@@ -58,6 +58,8 @@ class Recording:
     # Each target's column in the user's file, counted from 0.
     columns: Array | None = None
     quality: Quality = field(default_factory=dict)
+    # Whether its reader has put NaN into missing rows and stray cells, as it must before averaging.
+    gaps_marked: bool = False
 
     def save(self, output: Output) -> None:
         """Store the recording."""

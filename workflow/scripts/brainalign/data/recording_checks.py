@@ -83,11 +83,11 @@ def checked_recording(recording: Recording, subject: str, where: str) -> Recordi
     count = recording.responses.shape[1]
     check_limit("targets", count, where)
     edges = np.cumsum([len(run.volumes) for run in recording.runs], dtype=int)[:-1]
-    runs = [with_gaps_marked(run) for run in np.split(recording.responses, edges)]
+    runs = np.split(recording.responses, edges)
+    runs = runs if recording.gaps_marked else [*map(with_gaps_marked, runs)]
     gaps = [missing_rows(run) for run in runs]
-    recorded = [run[~gap] for run, gap in zip(runs, gaps, strict=True) if (~gap).sum() > 1]
-    usable = np.all([usable_targets(run) for run in recorded] or [np.zeros(count, bool)], axis=0)
-    del recorded
+    recorded = (run[~gap] for run, gap in zip(runs, gaps, strict=True) if (~gap).sum() > 1)
+    usable = np.all([*map(usable_targets, recorded)] or [np.zeros(count, bool)], axis=0)
     if not usable.any():
         raise UserError(
             f"Subject {subject} has no usable target: all {count} in {where} are constant or not "
@@ -143,12 +143,14 @@ def data_warnings(subject: str, quality: Quality) -> list[str]:
 
 def _centred(runs: list[Array], kept: Array, missing: Array) -> Array:
     """Means go first, so that float32 loses nothing to a scanner's large baseline."""
-    centred = np.zeros((len(missing), len(kept)), np.float32)
+    centred = np.empty((len(missing), len(kept)), np.float32)
     for start in range(0, len(kept), 4096):
         columns = kept[start : start + 4096]
-        block = np.concatenate([run[:, columns] for run in runs], dtype=float)[~missing]
+        block = np.concatenate([run.take(columns, axis=1) for run in runs], dtype=float)
+        block -= block.mean(axis=0, where=~missing[:, None])
         with np.errstate(over="ignore"):
-            centred[~missing, start : start + 4096] = block - block.mean(axis=0)
+            centred[:, start : start + 4096] = block
+    centred[missing] = 0
     return centred
 
 

@@ -12,7 +12,7 @@ from brainalign.encoding.splits import Split, Splits
 from brainalign.errors import about
 from brainalign.features.feature_file import NO_CONTEXT, FeatureFile
 from brainalign.results.scores import Cell
-from brainalign.study.experiments import Unit
+from brainalign.study.experiment_keys import Unit
 from brainalign.study.models import BASELINE_MODELS
 from brainalign.study.step_settings import Layers
 

@@ -7,7 +7,7 @@ import numpy as np
 from brainalign.arrays import Array
 from brainalign.encoding.splits import Splits, VolumeSplits
 from brainalign.errors import UserError
-from brainalign.study.experiments import SearchlightOptions
+from brainalign.study.experiment_keys import SearchlightOptions
 
 
 @dataclass

@@ -17,7 +17,7 @@ from brainalign.encoding.ridge import (
 )
 from brainalign.encoding.scaling import Targets
 from brainalign.encoding.wide_ridge import Wide
-from brainalign.study.experiments import RidgeOptions
+from brainalign.study.experiment_keys import RidgeOptions
 
 # Up to here, a hat matrix for every penalty is cheap enough.
 _FEW_ROWS = 512

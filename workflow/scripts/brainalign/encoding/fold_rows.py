@@ -15,7 +15,8 @@ from brainalign.encoding.folds import (
 from brainalign.encoding.grouping import contiguous, whole_groups
 from brainalign.encoding.splits import SentenceSplits, Split, Splits, VolumeSplits, make_split
 from brainalign.errors import UserError, listing
-from brainalign.study.experiments import NarrativeSplitting, Splitting
+from brainalign.study.experiment_keys import NarrativeSplitting
+from brainalign.study.experiments import Splitting
 
 SENTENCE_INNER_FOLDS = 5
 # By default a narrative has this many inner folds, or more where they would be longer than this.

@@ -21,7 +21,8 @@ from brainalign.errors import UserError, suggestion
 from brainalign.features.feature_file import ItemVolumes
 from brainalign.features.timeline import Timeline
 from brainalign.features.volume_series import ItemPlaces
-from brainalign.study.experiments import Folding, FoldScheme, NarrativeFolding, SentenceFolding
+from brainalign.study.experiment_keys import FoldScheme, NarrativeFolding, SentenceFolding
+from brainalign.study.experiments import Folding
 
 FEWEST_TEST_SENTENCES, FEWEST_TEST_VOLUMES = 3, 10
 # How long the response to the start of a story lasts.

@@ -19,7 +19,7 @@ from brainalign.features.feature_file import FeatureFile
 from brainalign.limits import LIMITS, check_limit
 from brainalign.progress import progress
 from brainalign.results.scores import SubjectScores, UnitScores
-from brainalign.study.experiments import Unit
+from brainalign.study.experiment_keys import Unit
 from brainalign.study.metrics import METRICS, metrics_for
 from brainalign.study.step_settings import ScoreSettings
 

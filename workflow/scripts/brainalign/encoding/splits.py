@@ -23,7 +23,7 @@ from brainalign.features.autocorrelation import blurred_identity, bumps_in_time
 from brainalign.features.confounds import Confounds, narrative_confounds, sentence_confounds
 from brainalign.features.feature_file import ItemVolumes
 from brainalign.features.timeline import delayed
-from brainalign.study.experiments import Confounding
+from brainalign.study.experiment_keys import Confounding
 
 
 @dataclass

@@ -8,7 +8,7 @@ from brainalign.arrays import Array, column_correlation, renumbered
 from brainalign.data.recording import Recording
 from brainalign.encoding.splits import Split, Splits
 from brainalign.errors import UserError, suggestion
-from brainalign.study.experiments import TargetChoice
+from brainalign.study.experiment_keys import TargetChoice
 
 _FEWEST_REPEATED = 20
 # A ceiling needs repeats of at least this share of the scored rows, as the others are noisier.

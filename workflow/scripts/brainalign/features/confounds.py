@@ -17,7 +17,7 @@ from brainalign.features.splines import natural_spline, response_shapes
 from brainalign.features.timeline import Timeline, delayed
 from brainalign.features.word_count import word_count
 from brainalign.labels import column_key
-from brainalign.study.experiments import Confounding
+from brainalign.study.experiment_keys import Confounding
 
 _MOST_PLACES, _TIME_KNOTS = 50, 15
 

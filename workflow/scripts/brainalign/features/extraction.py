@@ -22,7 +22,7 @@ from brainalign.features.windows import InputSequence, SequenceBuilder, Window, 
 from brainalign.progress import progress
 from brainalign.store import Quality
 from brainalign.study.claims import ModelClass
-from brainalign.study.experiments import NarrativeExtraction, SentenceExtraction, Unit
+from brainalign.study.experiment_keys import NarrativeExtraction, SentenceExtraction, Unit
 from brainalign.study.models import Checkpoint
 from brainalign.study.step_settings import ExtractSettings
 

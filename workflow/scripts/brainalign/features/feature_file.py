@@ -16,7 +16,7 @@ from brainalign.arrays import Array
 from brainalign.errors import UserError, listing
 from brainalign.store import Quality, Stored, typed
 from brainalign.study.claims import ModelClass
-from brainalign.study.experiments import Unit
+from brainalign.study.experiment_keys import Unit
 from brainalign.study.step_settings import Layers
 
 NO_CONTEXT = 0

@@ -11,7 +11,7 @@ from brainalign.errors import UserError
 from brainalign.features.heads import attention_summary, head_outputs
 from brainalign.features.language_model import LanguageModel
 from brainalign.features.windows import InputSequence
-from brainalign.study.experiments import Unit
+from brainalign.study.experiment_keys import Unit
 
 
 def pooled_features(

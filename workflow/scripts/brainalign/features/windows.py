@@ -10,7 +10,8 @@ from brainalign.data.stimuli import Narrative, Sentences, Stimuli
 from brainalign.features.feature_file import NO_CONTEXT
 from brainalign.features.punctuation import Word
 from brainalign.features.tokenizer import WordTokenizer
-from brainalign.study.experiments import Extraction, SentenceExtraction
+from brainalign.study.experiment_keys import SentenceExtraction
+from brainalign.study.experiments import Extraction
 
 
 @dataclass

@@ -9,7 +9,8 @@ import xarray as xr
 
 from brainalign.features.feature_file import ModelInfo
 from brainalign.results.tsv import TableRow
-from brainalign.study.experiments import Experiment, FoldScheme
+from brainalign.study.experiment_keys import FoldScheme
+from brainalign.study.experiments import Experiment
 
 CELL_COLUMNS = ["model", "position", "punctuation", "seed", "unit", "layer", "context"]
 HEAD_COLUMNS = [*CELL_COLUMNS, "head"]

@@ -10,7 +10,7 @@ from brainalign import store
 from brainalign.arrays import Array
 from brainalign.features.feature_file import NO_CONTEXT, FeatureInfo
 from brainalign.store import Output, Quality
-from brainalign.study.experiments import Unit
+from brainalign.study.experiment_keys import Unit
 from brainalign.study.step_settings import Condition
 
 _LARGE = ("map", "model_rdms", "brain_rdm")

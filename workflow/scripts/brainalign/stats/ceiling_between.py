@@ -14,7 +14,7 @@ from brainalign.encoding.scaling import Scaler
 from brainalign.encoding.splits import Split, Splits
 from brainalign.encoding.target_selection import select_targets
 from brainalign.results.scores import SubjectScores, ceiling_scores
-from brainalign.study.experiments import TargetChoice
+from brainalign.study.experiment_keys import TargetChoice
 from brainalign.study.step_settings import CeilingSettings
 
 _COMPONENTS = 50

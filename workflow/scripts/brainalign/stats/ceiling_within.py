@@ -15,7 +15,7 @@ from brainalign.encoding.splits import Splits
 from brainalign.encoding.target_selection import SelectedTargets, select_targets
 from brainalign.results.scores import MetricScores, SubjectScores, ceiling_scores
 from brainalign.stats.reliability_mixture import fit_mixture
-from brainalign.study.experiments import TargetChoice
+from brainalign.study.experiment_keys import TargetChoice
 
 # Fisher's z is infinite at 1.
 _HIGHEST_R = 0.9999

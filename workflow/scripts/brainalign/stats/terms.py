@@ -12,7 +12,7 @@ from brainalign.errors import listing
 from brainalign.results.experiment import ExperimentScores
 from brainalign.stats.bootstrap import BlockScores
 from brainalign.study.claims import Selection
-from brainalign.study.experiments import Position
+from brainalign.study.experiment_keys import Position
 from brainalign.study.metrics import METRICS
 from brainalign.study.punctuation import ALTERED, ORIGINAL
 

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, SerializerFunctionWrapHandler, model_serializer
 
-from brainalign.study.experiments import Position, Unit
+from brainalign.study.experiment_keys import Position, Unit
 from brainalign.study.metrics import ClaimMetric, metrics_for
 from brainalign.study.punctuation import ORIGINAL
 from brainalign.study.section import (

@@ -7,7 +7,8 @@ from pathlib import Path
 from brainalign.delays import default_delays
 from brainalign.layout import BASELINES, SUMMARIES, slug
 from brainalign.store import read_meta
-from brainalign.study.experiments import Experiment, NarrativeExperiment, NarrativeExtraction
+from brainalign.study.experiment_keys import NarrativeExtraction
+from brainalign.study.experiments import Experiment, NarrativeExperiment
 from brainalign.study.jobs import DOWNLOAD_STEPS, Job
 from brainalign.study.metrics import METRICS
 from brainalign.study.plan import Plan

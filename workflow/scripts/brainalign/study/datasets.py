@@ -6,7 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import Field
 
 from brainalign.errors import UserError, suggestion
-from brainalign.study.experiments import Kind
+from brainalign.study.experiment_keys import Kind
 from brainalign.study.readers import DATASET_FORMATS, READER_PACKAGE
 from brainalign.study.section import Choices, Count, Index, Name, Section, Text
 from brainalign.study.sources import Source

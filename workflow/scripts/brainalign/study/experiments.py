@@ -1,281 +1,39 @@
-"""The entries of a study's `experiments`.
-
-An experiment inherits its keys from small sections. Each step receives only the sections that it
-uses, so a change to any other key cannot rerun it.
-"""
+"""The entries of a study's `experiments`, for each kind of dataset."""
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
 from brainalign.errors import UserError
-from brainalign.labels import label_key
+from brainalign.study.experiment_keys import (
+    Alphas,
+    Confounding,
+    Geometry,
+    Kind,
+    NarrativeExtraction,
+    NarrativeFolding,
+    NarrativeSplitting,
+    PenaltyPer,
+    Position,
+    ResponsePcaOptions,
+    RidgeOptions,
+    SearchlightOptions,
+    SentenceExtraction,
+    SentenceFolding,
+    SentenceSplitting,
+    TargetChoice,
+)
 from brainalign.study.metrics import METRICS, RequestedMetric, requestable_metrics
 from brainalign.study.punctuation import ORIGINAL
 from brainalign.study.section import (
-    AnyList,
     Choices,
     Count,
     DistinctList,
     Index,
     Name,
-    Positive,
     Section,
-    Text,
-    Unordered,
     UnorderedChoices,
 )
-
-Kind = Literal["sentences", "narrative"]
-Position = Literal["intact", "removed", "shuffled"]
-Unit = Literal["layer", "head", "attention"]
-PoolingMethod = Literal["mean", "cls", "last_token", "last_word"]
-FoldScheme = Literal["given", "group", "run", "contiguous", "shuffled", "test_runs"]
-RunNames = UnorderedChoices[Annotated[Text, AfterValidator(label_key)]]
-
-
-class Pooling(Section):
-    """Which tokens' states make up an item's features, for each class of model."""
-
-    encoder: PoolingMethod
-    decoder: PoolingMethod
-
-
-def _for_both_classes(value: object) -> object:
-    return {"encoder": value, "decoder": value} if isinstance(value, str) else value
-
-
-# These keys have another default, or other choices, for each kind of dataset.
-_Pooling = Annotated[
-    Pooling,
-    BeforeValidator(_for_both_classes),
-    Field(
-        description="Which tokens are averaged: `mean`, `last_word`, `last_token` or `cls`. "
-        "`{encoder: cls, decoder: mean}` chooses for each class of model."
-    ),
-]
-_Alphas = Annotated[
-    UnorderedChoices[Annotated[float, Field(gt=0, le=1e12)]],
-    Field(
-        max_length=100, description="The ridge penalties to choose from. One is a fixed penalty."
-    ),
-]
-_PenaltyPer = Annotated[
-    Literal["subject", "voxel"],
-    Field(description="Whether one penalty is chosen for each `subject` or for each `voxel`."),
-]
-_InnerFolds = Annotated[
-    Annotated[int, Field(ge=2)] | Literal["auto"],
-    Field(
-        description="The number of parts of the training rows on which penalties and layers are "
-        "chosen. `auto` is 5 for sentences. For narratives it is 10, or more where they would be "
-        "longer than about 100 volumes."
-    ),
-]
-_FoldCount = Annotated[
-    Annotated[int, Field(ge=2)] | None,
-    Field(
-        description="The number of folds. Sentences get 5. A narrative gets one for each run "
-        "but at most 5, or 4 if it is a single run. A run that is too short to be a fold joins "
-        "another."
-    ),
-]
-_FOLD_BY = (
-    "What a fold holds. For sentences, `auto` is `given` if the stimuli have a `fold` column, else "
-    "`group` if they have groups, else `contiguous`. For narratives it is `run`, else "
-    "`contiguous`. `shuffled` leaks."
-)
-
-
-class _Extraction(Section):
-    units: UnorderedChoices[Unit] = Field(
-        default=["layer"],
-        description="What is scored: `layer`, to which `head` and `attention` may be added.",
-    )
-    mask_pad: bool = Field(default=True, description="If false, PAD is attended to and pooled.")
-    protein_input: Literal["letters", "raw"] = Field(
-        default="letters", description="Whether protein models read `letters` or the `raw` text."
-    )
-    max_unknown_share: float = Field(
-        default=0.2,
-        ge=0,
-        le=1,
-        description="More unknown tokens than this are refused, unless a protein model reads "
-        "`raw`.",
-    )
-    precision: Literal["float32", "float16", "bfloat16"] = Field(
-        default="float32", description="The models run in `float32`, `bfloat16` or `float16`."
-    )
-
-
-class SentenceExtraction(_Extraction):
-    """How a text model reads sentences."""
-
-    pooling: _Pooling = Pooling(encoder="mean", decoder="mean")
-    passage_context: bool = Field(
-        default=False, description="Read each sentence after the earlier ones of its group."
-    )
-
-
-class NarrativeExtraction(_Extraction):
-    """How a text model reads a story."""
-
-    pooling: _Pooling = Pooling(encoder="last_word", decoder="last_word")
-    context: UnorderedChoices[Annotated[int, Field(ge=1, le=10_000)]] = Field(
-        default=[10], description="The lengths, in words, of the windows in which words are read."
-    )
-    stride: Count = Field(
-        default=1,
-        description="For decoders: the window moves this many words at a time, which is about as "
-        "many times faster. Each word then sees at least `context` − `stride` earlier words.",
-    )
-
-    @model_validator(mode="after")
-    def _check_stride(self) -> Self:
-        if self.stride > min(self.context):
-            raise ValueError(f"a `stride` of {self.stride} needs every `context` to be as long.")
-        return self
-
-
-class SentenceFolding(Section):
-    """Which sentences are held out together."""
-
-    fold_by: Literal["auto", "given", "group", "contiguous", "shuffled"] = Field(
-        default="auto", description=_FOLD_BY
-    )
-    folds: _FoldCount = None
-
-
-class NarrativeFolding(Section):
-    """Which volumes are held out together, and which words reach each volume."""
-
-    fold_by: Literal["auto", "run", "contiguous", "shuffled"] = Field(
-        default="auto", description=_FOLD_BY
-    )
-    folds: _FoldCount = None
-    test_runs: RunNames | None = Field(
-        default=None,
-        description="Score only these stories, after training on all others. There are then no "
-        "further folds.",
-    )
-    trim: Annotated[AnyList[Index], Field(min_length=2, max_length=2)] | Literal["auto"] = Field(
-        default="auto",
-        description="`auto` drops all volumes up to 20 s after each run's first word. "
-        "`[start, end]` drops that many volumes of each run instead.",
-    )
-    delays: UnorderedChoices[Annotated[int, Field(ge=0, le=100)]] | Literal["auto"] = Field(
-        default="auto",
-        description="The delays in volumes. `auto` is every volume from 2 to 8 s after a word.",
-    )
-    resampling: Literal["mean", "lanczos"] = Field(
-        default="mean",
-        description="Whether a volume gets the `mean` of its words, or a `lanczos` filter is used.",
-    )
-
-    @model_validator(mode="after")
-    def _check_test_runs(self) -> Self:
-        if self.test_runs and (self.folds or self.fold_by != "auto"):
-            raise ValueError("`test_runs` takes the place of `folds` and `fold_by`. Use one only.")
-        return self
-
-
-class SentenceSplitting(Section):
-    """How the training rows of each fold are used."""
-
-    inner_folds: _InnerFolds = "auto"
-
-
-class NarrativeSplitting(Section):
-    """Which volumes each fold trains on, and how they are used."""
-
-    inner_folds: _InnerFolds = "auto"
-    gap: float = Field(
-        default=20.0,
-        ge=0,
-        le=600,
-        description="The seconds that are left out of training on each side of a test block.",
-    )
-
-
-class RidgeOptions(Section):
-    """How the ridge's penalty is chosen."""
-
-    alphas: _Alphas
-    penalty_per: _PenaltyPer
-
-
-class Confounding(Section):
-    """Which confounds there are."""
-
-    confounds: Unordered[Text] = Field(
-        default=[],
-        description="Further numeric columns of the stimuli. Narratives also offer `pauses` and "
-        "`sentence_ends`. With their delays, they may number a third of the smallest test fold's "
-        "rows.",
-    )
-    confound_model: Literal["flexible", "linear"] = Field(
-        default="flexible",
-        description="Whether the default confounds enter as `flexible` "
-        "[smooth functions](../docs/methods.md#confounds), or as `linear` terms.",
-    )
-
-
-class TargetChoice(Section):
-    """Which of a subject's targets are scored."""
-
-    regions: Choices[Text] | None = Field(
-        default=None, description="Score only the targets in these regions."
-    )
-    top_share: float = Field(
-        default=1.0, gt=0, le=1, description="Keep this share of the targets, the most reliable."
-    )
-
-
-class ResponsePcaOptions(Section):
-    """The options of `r_pca`."""
-
-    components: Count = Field(default=50, description="The number of principal components.")
-    voxels: Literal["selected", "all"] = Field(
-        default="selected",
-        description="Whether they come from the `selected` voxels or from `all`.",
-    )
-
-
-class SearchlightOptions(Section):
-    """The options of `accuracy`."""
-
-    draws: Count = Field(default=1000, le=100_000, description="The pairs of chunks in each fold.")
-    chunk: Count = Field(default=20, description="The rows in one chunk.")
-    sampling: Literal["consecutive", "scattered"] = Field(
-        default="consecutive",
-        description="Whether a chunk's rows are `consecutive` or `scattered`.",
-    )
-    radius: Positive = Field(default=6.0, description="The radius of a searchlight in mm.")
-
-
-class GeometryOptions(Section):
-    """The options of `cka` and `gw`."""
-
-    permutations: int = Field(
-        default=999, ge=19, le=100_000, description="The reorderings of the rows in each null."
-    )
-    gw_starts: int = Field(
-        default=4, ge=2, le=100, description="The starts of the Gromov-Wasserstein solver."
-    )
-    rdm: Literal["centred", "zscore_then_pca", "pca_then_zscore"] = Field(
-        default="centred",
-        description="How rows are prepared for an RDM: `centred`, `zscore_then_pca` or "
-        "`pca_then_zscore`.",
-    )
-    rdm_components: Count = Field(default=50, description="The components that such a PCA keeps.")
-
-
-class Geometry(GeometryOptions):
-    """The key `geometry`."""
-
-    models: Choices[Name] = Field(
-        default=[], description="The models whose geometry is measured. By default, all are."
-    )
 
 
 class _Grid(Section):
@@ -344,8 +102,8 @@ class SentenceExperiment(
 ):
     """An experiment on a dataset with one response to each sentence."""
 
-    alphas: _Alphas = [10.0**power for power in range(-2, 8)]
-    penalty_per: _PenaltyPer = "subject"
+    alphas: Alphas = [10.0**power for power in range(-2, 8)]
+    penalty_per: PenaltyPer = "subject"
 
     @property
     def extraction(self) -> SentenceExtraction:
@@ -374,8 +132,8 @@ class NarrativeExperiment(
 ):
     """An experiment on a dataset of time series, recorded during stories."""
 
-    alphas: _Alphas = [10.0**power for power in range(-9, 10)]
-    penalty_per: _PenaltyPer = "voxel"
+    alphas: Alphas = [10.0**power for power in range(-9, 10)]
+    penalty_per: PenaltyPer = "voxel"
     components: Count | Literal["none"] = Field(
         default="none",
         description="The number of principal components to reduce the features to, or `none`.",

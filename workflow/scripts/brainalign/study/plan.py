@@ -8,13 +8,8 @@ from brainalign.digests import digest
 from brainalign.errors import UserError, about, listing
 from brainalign.layout import BASELINES, UNSPLIT, slug
 from brainalign.limits import check_limit
-from brainalign.study.experiments import (
-    Experiment,
-    Extraction,
-    NarrativeExperiment,
-    NarrativeExtraction,
-    SentenceExtraction,
-)
+from brainalign.study.experiment_keys import NarrativeExtraction, SentenceExtraction
+from brainalign.study.experiments import Experiment, Extraction, NarrativeExperiment
 from brainalign.study.file_patterns import files_in, present_files
 from brainalign.study.jobs import Job, JobFactory
 from brainalign.study.model_files import ModelSize, hub_depth, local_model_files, model_size

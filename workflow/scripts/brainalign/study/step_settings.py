@@ -9,19 +9,16 @@ from typing import Literal
 from brainalign.digests import derive_seed
 from brainalign.study.claims import Claim, Statistics
 from brainalign.study.datasets import DatasetLabels, Planted
-from brainalign.study.experiments import (
+from brainalign.study.experiment_keys import (
     Confounding,
-    Experiment,
-    Extraction,
-    Folding,
     GeometryOptions,
     Position,
     ResponsePcaOptions,
     RidgeOptions,
     SearchlightOptions,
-    Splitting,
     TargetChoice,
 )
+from brainalign.study.experiments import Experiment, Extraction, Folding, Splitting
 from brainalign.study.metrics import METRICS, scorer_module
 from brainalign.study.models import Checkpoint, FeatureRate, TextModel
 from brainalign.study.punctuation import ORIGINAL, Scenario

@@ -91,25 +91,26 @@ def cleaned_run(values: Array, table: NuisanceTable | None, options: NuisanceOpt
     if table:
         values = np.where(table.censored(options)[:, None], np.nan, values)
     values = with_gaps_marked(values)
-    cleaned, present = np.full(values.shape, np.nan, np.float32), ~missing_rows(values)
-    if not present.any():
-        return cleaned
-    values = values[present]
+    present = ~missing_rows(values)
+    if present.any():
+        values -= values.mean(axis=0, dtype=float, where=present[:, None])
+        if table and (regressors := table.regressors(options)[present]).size:
+            values[present] = _without(values[present], regressors, table.path)
+    return values.astype(np.float32, copy=False)
+
+
+def _without(values: Array, regressors: Array, path: str) -> Array:
+    from nilearn.signal import clean
+
+    if 2 * regressors.shape[1] > len(regressors):
+        raise UserError(
+            f"{path}: {regressors.shape[1]} regressors would leave little of the run's "
+            f"{len(regressors)} volumes. Name fewer as `nuisance`."
+        )
+    # Derivatives have no value at the first volume.
+    regressors = np.nan_to_num(regressors - finite_mean(regressors, axis=0))
     # Regression would turn a constant voxel into rounding dust, which would no longer be dropped.
     usable = usable_targets(values)
-    centred = values[:, usable] - values[:, usable].mean(axis=0, dtype=float)
-    if table and usable.any() and (regressors := table.regressors(options)[present]).size:
-        from nilearn.signal import clean
-
-        if 2 * regressors.shape[1] > len(regressors):
-            raise UserError(
-                f"{table.path}: {regressors.shape[1]} regressors would leave little of the run's "
-                f"{len(regressors)} volumes. Name fewer as `nuisance`."
-            )
-        # Derivatives have no value at the first volume.
-        regressors = np.nan_to_num(regressors - finite_mean(regressors, axis=0))
-        centred = clean(
-            centred, confounds=regressors, detrend=False, standardize=None, filter=False
-        )
-    cleaned[np.ix_(present, usable)] = centred
-    return cleaned
+    signals = np.where(usable, values, 0).astype(float)
+    cleaned = clean(signals, confounds=regressors, detrend=False, standardize=None, filter=False)
+    return np.where(usable, cleaned, np.nan)

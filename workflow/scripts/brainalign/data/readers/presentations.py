@@ -71,7 +71,7 @@ def sentence_recording(
     values = with_gaps_marked(np.concatenate(parts))
     repeats = [Repeat(rows[number == k], values[number == k]) for k in range(number.max() + 1)]
     means, halves = average_repeats(repeats, count, drift=False)
-    recording = Recording(means, halves=halves)
+    recording = Recording(means, halves=halves, gaps_marked=True)
     if len(repeats) > 1 and (gaps := len(set(rows[missing_rows(values)]))):
         recording.quality[_PARTLY_MISSING] = gaps
     return recording
@@ -96,7 +96,7 @@ def narrative_recording(presentations: list[Presentation], stimuli: Narrative) -
         if len(heard) > 1:
             gaps += int(np.any([missing_rows(repeat.values) for repeat in repeats], axis=0).sum())
     recording = from_runs(runs, stimuli, {story: by_story[story][0].path for story in runs})
-    start, repeated = 0, []
+    start, repeated, recording.gaps_marked = 0, [], True
     for run in recording.runs:
         if (of_run := halves[stimuli.names[run.story]]) is not None:
             repeated.append((np.arange(start, start + run.length), of_run.astype(np.float32)))

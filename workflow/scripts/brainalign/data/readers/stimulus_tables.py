@@ -18,7 +18,7 @@ from brainalign.errors import UserError, about, suggestion
 from brainalign.labels import label_key
 from brainalign.store import Quality
 from brainalign.study.dataset_keys import GroupColumn, RepetitionTime, SheetNames, TextColumn
-from brainalign.study.experiments import Kind, RunNames
+from brainalign.study.experiment_keys import Kind, RunNames
 from brainalign.study.readers import file_type_module
 from brainalign.study.section import DistinctList, Section, Text
 from brainalign.study.sources import SourceFile
