@@ -83,7 +83,7 @@ EDITS = {
     "an unused metric": ("encoding/metrics/accuracy.py", "= True", "= False", set()),
     "an unused format": ("data/readers/bids.py", "= 0.25", "= 0.5", set()),
     "an unused type of file": ("data/readers/nifti.py", "_MNI_CODE = 4", "_MNI_CODE = 3", set()),
-    "a used reader": ("data/readers/responses.py", "[start::2]", "[start::3]", ALL_AFTER_IMPORT),
+    "a used reader": ("data/repeats.py", "% 2", "% 3", ALL_AFTER_IMPORT),
     "a message": ("data/readers/tables.py", "has a header but no rows.", "is {0} empty.", set()),
     "part of a message": ("data/recording_checks.py", "it looks transposed", "it is turned", set()),
     "a key's description": ("data/readers/responses.py", "Each run's length", "Run lengths", set()),
