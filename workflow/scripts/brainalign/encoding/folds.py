@@ -96,6 +96,11 @@ class VolumeFolds:
         return Timeline(self.story_of_word, self.onset, self.tr, self.delays, self.resampling)
 
     @property
+    def are_within_stories(self) -> bool:
+        """Whether these are the further folds that `within_stories` gives."""
+        return bool(self.fold.min() > 0)
+
+    @property
     def first_onset(self) -> Array:
         """The onset of each story's first word."""
         return self.onset[np.searchsorted(self.story_of_word, np.arange(len(self.first)))]
@@ -103,7 +108,7 @@ class VolumeFolds:
     def blocks(self, volumes: float) -> Array:
         """Cut the segments into blocks of about so many volumes, and return each place's."""
         # Folds within stories must not reuse the numbers of the other folds' blocks.
-        return _blocks(self.fold, self.segment, volumes) + len(self.fold) * (self.fold.min() > 0)
+        return _blocks(self.fold, self.segment, volumes) + len(self.fold) * self.are_within_stories
 
     def places(self, story: Array, volume: Array) -> Array:
         """Return the place of each of these volumes."""

@@ -116,7 +116,7 @@ def _member(recording: Recording, splits: Splits, settings: ScoreSettings) -> _M
     scores = SubjectScores(
         recording.subject, selected.targets, sizes, [split.fold for split in splits.by_fold]
     )
-    if isinstance(splits, VolumeSplits) and splits.folds.fold.min() > 0:
+    if isinstance(splits, VolumeSplits) and splits.folds.are_within_stories:
         scores.quality["folded within stories"] = "yes"
     scores.quality["targets scored"] = round(len(selected.targets) * selected.share)
     return _Member(subject, scores)

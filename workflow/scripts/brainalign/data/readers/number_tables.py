@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from brainalign.arrays import Array
-from brainalign.data.readers.sheets import WHOLE_LINE, Sheet, is_number, read_sheet
+from brainalign.data.readers.sheets import WHOLE_LINE, Sheet, is_filled, is_number, read_sheet
 from brainalign.data.readers.tables import ID_COLUMNS, TITLE_LINES
 from brainalign.errors import UserError, listing
 from brainalign.labels import column_key, label_key
@@ -29,7 +29,7 @@ def read_number_table(path: str, options: MatrixOptions, rows: int | None, timed
     sheet = read_sheet(path, "bytes of text table", _mostly_numbers, options.sheet)
     separator = "\t" if sheet.is_workbook else _separator(sheet)
     widths = sheet.widths(separator)
-    filled = np.flatnonzero([bool(line.strip(',;" \t')) for line in sheet.lines])
+    filled = np.flatnonzero([is_filled(line) for line in sheet.lines])
     top = csv.reader(
         (sheet.lines[row].strip(" ") for row in filled[:TITLE_LINES]),
         delimiter=separator,
@@ -69,11 +69,11 @@ def _mostly_numbers(sheet: Sheet) -> bool:
 
 def _separator(sheet: Sheet) -> str:
     """Judged by the last row. A comma between digits may also be a decimal one."""
-    lines = [line.strip(" ") for line in sheet.lines if line.strip(',;" \t')] or [""]
-    for separator in (
-        each for each in "\t;" if each in lines[-1].strip("\t") or "\t\t" in lines[-1]
-    ):
-        return separator
+    lines = [line.strip(" ") for line in sheet.lines if is_filled(line)] or [""]
+    if "\t" in lines[-1].strip("\t") or "\t\t" in lines[-1]:
+        return "\t"
+    if ";" in lines[-1]:
+        return ";"
     if re.fullmatch(r"-?\d+,\d+([eE][-+]?\d+)?", lines[-1]) and not re.search(
         r"\d\.", str(lines[-20:])
     ):

@@ -104,7 +104,6 @@ def narrative_recording(presentations: list[Presentation], stimuli: Narrative) -
     if repeated:
         recording.repeated = np.concatenate([rows for rows, _ in repeated])
         recording.halves = np.concatenate([values for _, values in repeated], axis=1)
-    if repeated:
         recording.quality["stories averaged over repeats"] = len(repeated)
     if gaps:
         recording.quality[_PARTLY_MISSING] = gaps

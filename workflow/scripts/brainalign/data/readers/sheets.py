@@ -40,7 +40,7 @@ class Sheet:
     def parse(self, separator: str, rows: Array, columns: Sequence[int], **options: Any) -> Array:
         """Return some rows × columns of a table in which each line is one row."""
         lines = (self.lines[row].strip(" ") for row in rows)
-        text = "\n".join(line if line.strip(',;" \t') else "" for line in lines)
+        text = "\n".join(line if is_filled(line) else "" for line in lines)
         # The first line fixes the number of columns, whatever the others have.
         text = separator.join("0" * (max(columns) + 1)) + "\n" + text
         return _read_csv(
@@ -96,6 +96,11 @@ class Sheet:
             mark not in bare and all(mark in field for field in quoted.split("\n")) for mark in ",;"
         )
         return separator in ",;" or ('"' not in bare and ('""' in quoted or for_commas))
+
+
+def is_filled(line: str) -> bool:
+    """Whether a line of a table of numbers holds more than separators and empty cells."""
+    return bool(line.strip(',;" \t'))
 
 
 def _read_csv(text: str, separator: str, **options: Any) -> Array:
