@@ -24,6 +24,7 @@ _ACCURACY = {"metrics": ["r", "r_partial", "accuracy"], "searchlight": {"draws":
 _PCA = {"metrics": ["r", "r_pca"], "response_pca": {"components": 10}}
 _WITHIN = {"metrics": ["r"], "ceiling": "within"}
 _TEST_STORY = {"metrics": ["r"], "test_runs": ["2"]}
+_CONTROLS = {"controls": ["first", "second"], "metrics": ["r_gain", "r2_unique"]}
 _HEARD = ((0,), (0, 1, 2), (1,), (0, 2))
 _SHIFTS = {"geometry": {"permutations": 199}}
 
@@ -46,6 +47,14 @@ def _scenarios() -> Iterator[tuple[str, Check, Design]]:
         Design(6, 30, 1, _SHORT_RUNS[:6], options={"metrics": ["r"]}),
     )
     yield "four stories", checks.scores, Design(1000, 4, 3, _STORIES, options=_BOTH)
+    yield "sentences, controls", checks.controls, Design(6, 12, 3, options=_CONTROLS)
+    yield "sentences, wide controls", checks.controls, Design(1000, 120, 3, options=_CONTROLS)
+    yield "one story, controls", checks.controls, Design(6, 6, 3, _STORY, options=_CONTROLS)
+    yield (
+        "two stories, controls",
+        checks.controls,
+        Design(1000, 4, 1, (200, 200), options=_CONTROLS),
+    )
     for targets in (6, 1000):
         yield (
             "a test story",

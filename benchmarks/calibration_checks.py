@@ -103,6 +103,36 @@ def _wrong_verdicts(terms: Terms) -> Iterable[tuple[str, bool]]:
                 yield f"{name}, {row['confounds']}", row["verdict"] in wrong
 
 
+def controls(design: Design, seed: int, folder: Path) -> Outcome:
+    """Two controls see half of the latent features. Some models know no more, and two do."""
+    study, outcome = Simulation(design, seed), Outcome()
+    first, second = study.layer(0.6, slice(1)), study.layer(0.6, slice(1, 2), width=1)
+    # With its columns reversed, a copy is not recognised as one, and goes through the whole fit.
+    useless = {
+        "a copy of a control": first[:, ::-1],
+        "a copy of both controls": np.hstack([second, first]),
+        "a noisy copy": first + 0.3 * first.std() * study.layer(None),
+        "an unrelated model": study.layer(None),
+    }
+    layers = useless | {"new" + side: study.layer(1.0, slice(2, 4)) for side in _SIDES}
+    cells = [(model, "intact", 0, 0) for model in layers]
+    for count, sample in _samples(
+        design, study.scores([*layers.values()], folder, [first, second])
+    ):
+        terms = Terms(as_results(design, sample, cells))
+        for metric in ("r_gain", "r2_unique"):
+            found = {
+                model: _BOOTSTRAP(terms.difference(_of(model, metric), [])) for model in layers
+            }
+            for model in useless:
+                outcome.wrong_verdict[count, f"{metric}: {model} adds"] = found[model].low > 0
+            equal = terms.difference(*(_of("new" + side, metric) for side in _SIDES))
+            outcome.null_p[count, f"{metric}: two equal models"] = _BOOTSTRAP(equal).p
+            new = found["new"]
+            outcome.intervals[count, f"{metric}: a model that adds"] = new.effect, new.low, new.high
+    return outcome
+
+
 def seeds(design: Design, seed: int, folder: Path) -> Outcome:
     """Two equal models whose three seeds differ in how good they are."""
     study, outcome = Simulation(design, seed), Outcome()

@@ -37,7 +37,10 @@ class LocalRun(Plan):
             set_aside(job.step, job.provenance.key, self.root)
         settings = json.loads(as_json(job.settings))
         options = {name.replace("_", "-"): [json.dumps(value)] for name, value in settings.items()}
-        options |= {name: [source.path for source in jobs] for name, jobs in job.inputs.items()}
+        options |= {
+            name.replace("_", "-"): [source.path for source in jobs]
+            for name, jobs in job.inputs.items()
+        }
         options |= {"output": [job.path], "root": [self.root]}
         options["machine"] = [as_json(self.study.part(Machine))]
         launcher.run(copy.deepcopy(job.provenance), f"{job.step}.py", options)

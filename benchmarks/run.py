@@ -16,7 +16,7 @@ def matrix_product_rate(device: str) -> float:
     """Floating-point operations a second, by the fastest float32 product at hand."""
     import torch
 
-    from brainalign.features.kernels import linear
+    from brainalign.products import linear
 
     size = 8192 if device == "cuda" else 2048
     square = torch.rand(size, size, device=device)

@@ -6,6 +6,7 @@ sees the latent features through noise of its own, so two models with equal nois
 """
 
 from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import cycle
@@ -18,12 +19,14 @@ from scipy.ndimage import gaussian_filter1d
 
 from brainalign import store
 from brainalign.arrays import Array, column_correlation
+from brainalign.data.columns import taken
 from brainalign.data.recording import Recording, Run, rows_of_runs
 from brainalign.data.space import Space
 from brainalign.data.stimuli import Narrative, Sentences, Story
+from brainalign.encoding.control_fits import fit_controls
 from brainalign.encoding.fold_rows import split_rows
 from brainalign.encoding.folds import VolumeFolds, plan_folds
-from brainalign.encoding.scoring import score_subjects
+from brainalign.encoding.scoring import FittedControls, score_subjects
 from brainalign.encoding.splits import Splits
 from brainalign.features.feature_file import (
     NO_CONTEXT,
@@ -36,7 +39,14 @@ from brainalign.features.simulation import haemodynamic_response
 from brainalign.features.volume_series import volume_series
 from brainalign.geometry.comparison import compare_subjects
 from brainalign.results.experiment import ExperimentScores
-from brainalign.results.scores import Cell, MetricScores, SubjectScores, UnitScores
+from brainalign.results.scores import (
+    Cell,
+    MetricScores,
+    ScoreFile,
+    SubjectScores,
+    UnitScores,
+    write_scores,
+)
 from brainalign.results.stacking import ScoreStack
 from brainalign.stats.ceiling_between import between_ceilings
 from brainalign.stats.ceiling_within import within_ceilings
@@ -49,6 +59,7 @@ from brainalign.study.step_settings import (
     GeometrySettings,
     Layers,
     ceiling_settings,
+    control_settings,
     geometry_settings,
     score_settings,
 )
@@ -104,7 +115,7 @@ class Simulation:
 
     def _having_heard(self, whole: Recording, stories: tuple[int, ...]) -> tuple[Recording, Splits]:
         """The recording of only some stories, with a twentieth of its volumes censored."""
-        responses = whole.responses[np.isin(rows_of_runs(whole.runs)[0], stories)]
+        responses = taken(whole.stored_responses)[np.isin(rows_of_runs(whole.runs)[0], stories)]
         missing = np.flatnonzero(self.rng.random(len(responses)) < 0.05)
         runs = [whole.runs[story] for story in stories]
         part = replace(whole, responses=responses, runs=runs, missing=missing)
@@ -190,38 +201,64 @@ class Simulation:
                 halves=halves,
             )
 
-    def layer(self, blur: float | None) -> Array:
-        """Features that see the latent ones through noise of this size, or not at all."""
-        noise = self.item_noise(self.design.width)
+    def layer(self, blur: float | None, seen: slice = slice(None), width: int = 0) -> Array:
+        """Features that see some latent ones through noise of this size, or none at all."""
+        noise = self.item_noise(width := width or self.design.width)
         if blur is None:
             return noise
-        mixing = np.random.default_rng(0).standard_normal((_LATENT, self.design.width))
+        mixing = np.random.default_rng(0).standard_normal((_LATENT, width))[seen]
         return (
-            self.latent @ mixing / np.sqrt(_LATENT) + blur * np.sqrt(self.design.width / 8) * noise
+            self.latent[:, seen] @ mixing / np.sqrt(len(mixing)) + blur * np.sqrt(width / 8) * noise
         )
 
-    def scores(self, layers: list[Array], folder: Path) -> list[SubjectScores]:
-        """Every metric of the experiment, for each subject, with the layers as one model's."""
+    def _stored(self, layers: list[Array], folder: Path, name: str) -> tuple[Path, Path]:
+        """The files of the layers' features and of their designs."""
         info = FeatureInfo(ModelInfo("features", len(layers) - 1, "simulated"))
         arrays = {
             str(ArrayName("layer", NO_CONTEXT, index)): layer[:, None].astype(np.float32)
             for index, layer in enumerate(layers)
         }
-        features = designs = folder / "features.h5"
+        features = designs = folder / f"{name}.h5"
         store.write(Output(features), info, arrays | {"present": np.ones(len(layers[0]), bool)})
-        found: list[SubjectScores] = []
-        with FeatureFile(features) as stored:
-            if self.experiment.geometry_metrics():
-                found += compare_subjects(stored, self.subjects, self.geometry_settings())
-            if isinstance(self.folds, VolumeFolds):
+        if isinstance(self.folds, VolumeFolds):
+            with FeatureFile(features) as stored:
                 full_width = DesignSettings(components=None, layers=Layers())
                 series = volume_series(stored, self.folds.item_places(None), full_width)
-                designs = folder / "designs.h5"
+                designs = folder / f"{name} designs.h5"
                 store.write(Output(designs), info, {str(name): values for name, values in series})
-        settings = score_settings(self.experiment, Condition("m"), Layers(), self.seed)
-        with FeatureFile(designs) as stored:
-            cpu = torch.device("cpu")
-            return [*score_subjects(stored, self.stimuli, self.subjects, settings, cpu), *found]
+        return features, designs
+
+    def scores(
+        self, layers: list[Array], folder: Path, controls: Sequence[Array] = ()
+    ) -> list[SubjectScores]:
+        """Every metric of the experiment, for each subject, with the layers as one model's."""
+        (features, designs), cpu = self._stored(layers, folder, "features"), torch.device("cpu")
+        found: list[SubjectScores] = []
+        settings, fitted = (
+            score_settings(self.experiment, Condition("m"), Layers(), self.seed),
+            None,
+        )
+        with ExitStack() as files:
+            if self.experiment.geometry_metrics():
+                stored = files.enter_context(FeatureFile(features))
+                found += compare_subjects(stored, self.subjects, self.geometry_settings())
+            if fitting := control_settings(self.experiment):
+                paths = (
+                    self._stored([c], folder, f"control {i}")[1] for i, c in enumerate(controls)
+                )
+                opened, fit = (
+                    [files.enter_context(FeatureFile(p)) for p in paths],
+                    folder / "fit.h5",
+                )
+                write_scores(
+                    Output(fit), fit_controls(opened, self.stimuli, self.subjects, fitting, cpu)
+                )
+                fitted = FittedControls(opened, files.enter_context(ScoreFile(fit)))
+            stored = files.enter_context(FeatureFile(designs))
+            return [
+                *score_subjects(stored, self.stimuli, self.subjects, settings, cpu, fitted),
+                *found,
+            ]
 
     def geometry_settings(self) -> GeometrySettings:
         return geometry_settings(self.experiment, Condition("m"), Layers(), self.seed)
@@ -230,7 +267,9 @@ class Simulation:
         """What the repeatable part of the group's responses to sentences scores on the folds."""
         group = zip(self._repeatable[1:], self.subjects[1:], strict=True)
         scores = [
-            column_correlation(repeatable[split.test], recording.responses[split.test])
+            column_correlation(
+                repeatable[split.test], taken(recording.stored_responses)[split.test]
+            )
             for repeatable, (recording, splits) in group
             for split in splits.by_fold
         ]

@@ -14,6 +14,7 @@ import pandas as pd
 
 import peers
 from brainalign.arrays import Array
+from brainalign.data.columns import taken
 from brainalign.encoding.draws import draws_by_fold
 from brainalign.encoding.folds import VolumeFolds, load_folds
 from brainalign.encoding.splits import load_subjects
@@ -117,7 +118,7 @@ def script(folder: Path, backend: str) -> Callable[[], Array]:
     settings, features = job.settings, np.load(folder / "features.npy", mmap_mode="r")[0].copy()
     assert isinstance(folds, VolumeFolds) and isinstance(settings, ScoreSettings)
     assert settings.searchlight and recording.subject == "a"
-    responses = splits.responses(recording.responses)
+    responses = splits.responses(taken(recording.stored_responses))
     draws = draws_by_fold(splits, settings.searchlight, settings.seed)
     prepared = [peers.scaled(responses, split) for split in splits.by_fold]
     neighbours, present = (

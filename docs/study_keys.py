@@ -4,15 +4,17 @@ import json
 import re
 from collections.abc import Iterator
 
+from pydantic import create_model
 from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
 from brainalign.layout import ROOT
 from brainalign.study.claims import Claim, Selection
+from brainalign.study.controls import Control
 from brainalign.study.datasets import dataset_type
 from brainalign.study.experiment_keys import Pooling
 from brainalign.study.experiments import EXPERIMENT_TYPES
-from brainalign.study.models import FeatureArray, TextModel
+from brainalign.study.models import MODEL_KINDS, FeatureArray, TextModel
 from brainalign.study.punctuation import Scenario
 from brainalign.study.readers import DATASET_FORMATS
 from brainalign.study.section import Section
@@ -23,10 +25,13 @@ PAGE = ROOT / "config/README.md"
 
 def tables() -> dict[str, dict[str, type[Section]]]:
     """Name each table of the page, with the classes whose keys it shows."""
+    predictors = tuple(kind for kind in MODEL_KINDS.values() if kind is not FeatureArray)
     return {
         "study": {"": Study},
         "text model": {"": TextModel},
         "feature array": {"": FeatureArray},
+        "predictor": {"": create_model("Predictors", __base__=predictors[::-1])},
+        "control": {"": Control},
         "dataset": {name: dataset_type(name) for name in DATASET_FORMATS},
         "experiment": {str(kind): settings for kind, settings in EXPERIMENT_TYPES.items()},
         "scenario": {"": Scenario},

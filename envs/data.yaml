@@ -16,3 +16,4 @@ dependencies:
   - pyyaml=6
   - scipy=1.18
   - tqdm=4
+  - wordfreq=3.1

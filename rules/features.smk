@@ -1,5 +1,6 @@
 rule extract:
-    """Run the stimuli through one text model in one condition. `files` are a local model's."""
+    """Run the stimuli through one text model in one condition, for its states, its surprisal or
+    its input embeddings. `files` are a local model's."""
     input:
         files=jobs.extract.user_files,
         downloads=jobs.extract.input("downloads"),
@@ -19,6 +20,7 @@ rule extract:
     params:
         checkpoint=jobs.extract.setting("checkpoint"),
         extraction=jobs.extract.setting("extraction"),
+        measure=jobs.extract.setting("measure"),
         position=jobs.extract.setting("position"),
         punctuation=jobs.extract.setting("punctuation"),
         scenario=jobs.extract.setting("scenario"),
@@ -30,6 +32,7 @@ rule extract:
         "{params.launch} extract.py --log {log:q}"
         " --downloads {input.downloads:q} --stimuli {input.stimuli:q}"
         " --checkpoint {params.checkpoint:q} --extraction {params.extraction:q}"
+        " --measure {params.measure:q}"
         " --position {params.position:q} --punctuation {params.punctuation:q}"
         " --scenario {params.scenario:q} --weight-seed {params.weight_seed:q}"
         " --shuffle-seed {params.shuffle_seed:q} --machine {params.machine:q}"
@@ -60,6 +63,31 @@ rule import_features:
         "{params.launch} import_features.py --log {log:q}"
         " --stimuli {input.stimuli:q}"
         " --path {params.path:q} --files {params.files:q} --rate {params.rate:q}"
+        " --output {output.features:q}"
+
+
+rule look_up_words:
+    """Look up each word's frequency, or its static vector in `files`."""
+    input:
+        files=jobs.look_up_words.user_files,
+        stimuli=jobs.look_up_words.input("stimuli"),
+    output:
+        features=OUTPUTS["look_up_words"],
+    log:
+        log_pattern("look_up_words"),
+    localrule: True
+    conda:
+        "../envs/data.yaml"
+    resources:
+        mem_mb=jobs.look_up_words.mem_mb,
+        runtime=jobs.look_up_words.runtime,
+    params:
+        predictor=jobs.look_up_words.setting("predictor"),
+        launch=jobs.look_up_words.launch,
+    shell:
+        "{params.launch} look_up_words.py --log {log:q}"
+        " --stimuli {input.stimuli:q}"
+        " --predictor {params.predictor:q}"
         " --output {output.features:q}"
 
 

@@ -92,8 +92,8 @@ def test_imports_run_one_way():
     )
     package = ROOT / "workflow/scripts/brainalign"
     assert set(order) == {path.parent.name for path in package.glob("*/__init__.py")}
-    # These three are entry points, and stand above everything else.
-    entries = {package / name for name in ("__init__.py", "cli.py", "launcher.py")}
+    # These are entry points, and stand above everything else.
+    entries = {package / name for name in ("__init__.py", "cli.py", "estimators.py", "launcher.py")}
     for path in set(package.glob("**/*.py")) - entries:
         folder = path.relative_to(package).parts[0]
         later = order[order.index(folder) + 1 :] if folder in order else order

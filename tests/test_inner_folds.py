@@ -6,57 +6,13 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from brainalign.detrending import trend_basis
-from brainalign.encoding.correlation import Observed
+from brainalign.encoding.correlation import Jackknife, Observed
 from brainalign.encoding.fitting import solver_for
-from brainalign.encoding.grouping import contiguous
-from brainalign.encoding.ridge import FewFeatures, FewRows, FixedPenalty, predict
-from brainalign.encoding.scaling import Scaler, Targets
-from brainalign.encoding.splits import make_split
-from brainalign.encoding.wide_ridge import Wide, banded
+from brainalign.encoding.ridge import FewFeatures, FewRows, FixedPenalty
+from brainalign.encoding.scaling import Targets
+from brainalign.encoding.wide_ridge import Wide
 from support import oracles
-
-ALPHAS = [10.0**power for power in range(-1, 6)]
-EVERY = [10.0**power for power in range(-9, 10)]
-
-
-class Problem:
-    """Training rows in runs of their own length, each with a trend, and three confounds."""
-
-    def __init__(self, seed, runs, features, inner, targets=5, signal=1.0, tested=40):
-        rng, rows = np.random.default_rng(seed), sum(runs)
-        segment = np.repeat(np.arange(len(runs) + 1), [*runs, tested])
-        train = np.arange(rows)
-        split = make_split(0, train, rows + np.arange(tested), contiguous(rows, inner))
-        split.trends = trend_basis(train, segment[train])
-        x = rng.standard_normal((rows + tested, 12)) @ rng.standard_normal((12, features))
-        x += rng.standard_normal(x.shape) * np.linspace(3, 0.3, features)
-        confounds = rng.standard_normal((rows + tested, 3)) + x[:, :1] / 4
-        y = signal * x[:, :1] / x[:, 0].std() * np.linspace(0, 1, targets)
-        y = y + rng.standard_normal(y.shape)
-        scaler = Scaler(split, confounds, torch.device("cpu"))
-        self.train, self.test = scaler(torch.tensor(x[None]))
-        self.targets, self.inner, self.edges = (
-            scaler.targets(np.float32(y)),
-            scaler.inner,
-            split.edges,
-        )
-        self.nuisance = oracles.nuisance_terms(train, confounds, segment)
-        self.x, self.y = self.train[0].numpy(), self.targets.train.double().numpy()
-
-    def solved(self, solver, alphas):
-        return solver(self.train, self.test, torch.tensor(alphas, dtype=torch.float64), self.inner)
-
-    def with_banded_spectrum(self):
-        vectors, lengths, _ = np.linalg.svd(self.x, full_matrices=False)
-        real = np.flatnonzero(lengths > 1e-6 * lengths[0])[::-1]
-        bands, means = banded(torch.tensor(lengths[real] ** 2))
-        sizes = [band.stop - band.start for band in bands]
-        assert all(
-            lengths[real][band].max() ** 2 <= 2**0.5 * lengths[real][band].min() ** 2
-            for band in bands
-        )
-        return vectors[:, real] * np.sqrt(np.repeat(means.numpy(), sizes))
+from support.ridge_problems import ALPHAS, EVERY, Problem
 
 
 @given(
@@ -69,7 +25,7 @@ class Problem:
 )
 def test_inner_sums_equal_refitting_each_fold(seed, runs, kind, inner):
     solver, problem = kind[0], Problem(seed, runs, kind[1], inner)
-    x = problem.with_banded_spectrum() if solver is Wide else problem.x
+    x = problem.with_binned_spectrum() if solver is Wide else problem.x
     expected = oracles.inner_sums(x, problem.y, problem.nuisance, problem.edges, ALPHAS)
     ridge = problem.solved(solver, ALPHAS)
     # Past 100 times its largest eigenvalue, the wide solver only scales its predictions.
@@ -88,7 +44,7 @@ def test_inner_sums_equal_refitting_each_fold(seed, runs, kind, inner):
     np.testing.assert_allclose(
         predictions[0].numpy() / exact.std(axis=0), exact / exact.std(axis=0), atol=2e-3
     )
-    shared = predict(ridge.operators(torch.tensor([2])), problem.targets.train)[0]
+    shared = ridge.predictor(torch.tensor([2]))(problem.targets.train)[0]
     np.testing.assert_allclose(
         shared, oracles.ridge_predict(problem.x, problem.y, test, 10), atol=1e-4
     )
@@ -106,7 +62,7 @@ def test_the_inner_folds_find_nothing_in_noise(solver, features):
 
 
 @pytest.mark.parametrize("features", [150, 590, 2000])
-def test_banded_penalties_predict_as_well_as_exact_ones(features):
+def test_binned_penalties_predict_as_well_as_exact_ones(features):
     problem = Problem(1, (300, 300), features, 6, targets=300, tested=1500)
     found = [
         problem.solved(solver, EVERY).fit_each(problem.targets.train)[0][0]
@@ -147,13 +103,18 @@ def test_wide_designs_get_the_wide_solver():
 
 
 @given(st.integers(0, 1000), st.lists(st.integers(1, 9), min_size=4, max_size=8))
-def test_r_without_each_block_equals_leaving_it_out(seed, sizes):
+def test_r_and_r2_without_each_block_equals_leaving_it_out(seed, sizes):
     block = np.repeat(np.arange(len(sizes)), sizes)
     p, y = np.random.default_rng(seed).standard_normal((2, len(block), 3))
     p, y = p + y - (p + y).mean(axis=0), y - y.mean(axis=0)
-    observed = Observed(Targets(None, torch.tensor(y), len(block) - 1), block)
-    r, _, without = observed.correlate(slice(None), torch.tensor(p[None]))
-    np.testing.assert_allclose(r[0], oracles.pearson(p, y))
-    expected = [oracles.pearson(p[block != own], y[block != own]) for own in range(len(sizes))]
-    np.testing.assert_allclose(without[0], expected, atol=1e-9)
-    np.testing.assert_allclose(observed.weights @ observed.influence(without), 0, atol=1e-9)
+    observed = Observed(Targets(None, torch.tensor(y)), block)
+    found = observed.compare(slice(None), torch.tensor(p[None]), 0, with_r2=True)
+    for measure, scores, without in zip(
+        (oracles.pearson, oracles.r2), found.scores, found.without, strict=True
+    ):
+        np.testing.assert_allclose(scores[0], measure(p, y))
+        expected = [measure(p[block != own], y[block != own]) for own in range(len(sizes))]
+        np.testing.assert_allclose(without[0], expected, atol=1e-9)
+    jackknife = Jackknife(block, len(block) - 1, False, torch.device("cpu"))
+    influence = jackknife.influence(found.without)
+    np.testing.assert_allclose(jackknife.weights.double() @ influence, 0, atol=1e-6)

@@ -16,6 +16,7 @@ from brainalign.encoding.metrics.fisher import fisher_log10_p, log_p_of_r
 from brainalign.encoding.protocol import Designs, Protocol, Subject
 from brainalign.encoding.scaling import Scaler
 from brainalign.encoding.splits import make_split
+from brainalign.encoding.target_chunks import TargetChunks
 from support import oracles
 
 CPU = torch.device("cpu")
@@ -87,8 +88,8 @@ def test_penalties_and_predictions_equal_a_plain_loop(tied):
     expected, _, choice = oracles.fit_fold(x, y, split, WIDE, per_target=True)
     scaler = Scaler(split, None, CPU)
     ridge = Penalty(WIDE, True).solve(*scaler(torch.tensor(x[None]).double()), scaler.inner)
-    fit = Fit(ridge, 1, scaler.targets(y), Penalty(WIDE, True), width=128)
-    found = torch.cat([predictions for _, predictions, _ in fit], dim=-1)[0].numpy()
+    fit = Fit(ridge, 1, TargetChunks(scaler, y, split.test), Penalty(WIDE, True), width=128)
+    found = torch.cat([predicted.values for predicted in fit], dim=-1)[0].numpy()
     assert torch.cat(fit.choices, dim=1)[0].tolist() == choice.tolist()
     assert len(WIDE) - 1 in choice and (tied or 0 in choice)
     expected -= expected.mean(axis=0)
@@ -197,10 +198,10 @@ def test_backing_off_changes_nothing(monkeypatch, per_target):
         crossval._FoldScorers.measure,
     )
 
-    def cramped(self, ridge, count, width):
-        if count * width > 16:
+    def cramped(self, design, ridge, width):
+        if len(design[0]) * width > 16:
             raise torch.OutOfMemoryError
-        return real(self, ridge, count, width)
+        return real(self, design, ridge, width)
 
     monkeypatch.setattr(crossval._FoldScorers, "measure", cramped)
     for name, values in scored(cells, y, USUAL, per_target)["r"].arrays().items():

@@ -8,8 +8,6 @@ import pytest
 from scipy.ndimage import gaussian_filter1d
 
 from brainalign.data.stimuli import load_stimuli
-from brainalign.encoding.folds import load_folds
-from brainalign.encoding.splits import load_subjects
 from brainalign.errors import UserError
 from brainalign.features.timeline import Timeline
 from brainalign.store import read_record
@@ -21,21 +19,10 @@ from support.studies import (
     planted,
     run,
     sentences,
+    splits_in,
     study_of,
     table,
 )
-
-
-def splits_in(plan):
-    """The stored splits of the first subject, and the experiment's penalties."""
-    paths = {
-        name: [Path(job.path) for job in jobs]
-        for name, jobs in plan.of_step("score")[0].inputs.items()
-    }
-    _, splits = next(
-        load_subjects(paths["recordings"], paths["splits"], load_folds(paths["folds"][0]))
-    )
-    return splits.by_fold, plan.study.experiments["e"].alphas
 
 
 def test_sentence_scores_equal_scikit_learn(here):

@@ -168,6 +168,10 @@ def test_each_rule_declares_exactly_its_jobs_inputs_and_settings(here):
             | {"models": {name: {"features": "array.npy"} for name in ("distilgpt2", "distilbert")}}
         )
     )
+    controlled = read_yaml(ROOT / "config/alice.yaml")
+    controlled["models"]["frequency"] = {"frequency": "en"}
+    controlled["experiments"]["position"] |= {"controls": "frequency", "metrics": "r_gain"}
+    plans.append(LocalRun(controlled))
     jobs = {job.step: job for plan in plans for job in plan.jobs}
     assert set(jobs) == set(OUTPUTS)
     for step, job in jobs.items():

@@ -153,12 +153,14 @@ def extracted(
     batch_tokens=None,
     model=(),
     device="cpu",
+    measure=None,
     **options,
 ):
     """The feature arrays by key, and the metadata."""
     kind = "narrative" if isinstance(stimuli, Narrative) else "sentences"
-    study = unread_study(kind, {"m": {"source": folder, **dict(model)}}, **options)
-    condition = Condition("m", position, punctuation, seed)
+    entries = {"m": {"source": folder, **dict(model)}} | ({"of": {measure: "m"}} if measure else {})
+    study = unread_study(kind, entries, **options)
+    condition = Condition("of" if measure else "m", position, punctuation, seed)
     settings = extract_settings(study, "d", study.experiments["e"].extraction, condition)
     arrays = {}
     with h5py.File("features", "w", driver="core", backing_store=False) as file:

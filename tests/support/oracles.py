@@ -5,11 +5,17 @@ from scipy.signal import detrend
 from scipy.stats import zscore
 from sklearn.decomposition import PCA
 from sklearn.linear_model import LinearRegression, Ridge
+from sklearn.metrics import r2_score
 from sklearn.preprocessing import StandardScaler
 
 
 def pearson(first, second):
     return np.array([np.corrcoef(a, b)[0, 1] for a, b in zip(first.T, second.T, strict=True)])
+
+
+def r2(predicted, observed):
+    centred = predicted - predicted.mean(axis=0) + observed.mean(axis=0)
+    return r2_score(observed, centred, multioutput="raw_values")
 
 
 def prepared(values, train, confounds=None, segment=None):
@@ -33,6 +39,11 @@ def ridge_predict(x, y, x_new, alpha):
         .predict(x_new)
         .reshape(len(x_new), -1)
     )
+
+
+def banded_design(x, widths, penalties):
+    """With these columns, a penalty of 1 is banded ridge with a penalty for each band."""
+    return x / np.sqrt(np.repeat(penalties, widths))
 
 
 def without(nuisance, values):

@@ -13,6 +13,7 @@ import yaml
 from brainalign.data.recording import Recording
 from brainalign.data.stimuli import load_stimuli
 from brainalign.encoding.folds import load_folds
+from brainalign.encoding.splits import load_subjects
 from brainalign.layout import COMPLETE, SNAKEFILE, records_of
 from brainalign.results.gathered import load_gathered
 from in_process import LocalRun
@@ -42,6 +43,18 @@ def imported(study):
 def planned_folds(study):
     """The first experiment's folds, as results/folds/ describes them."""
     return load_folds(Path(run(study, "plan_folds").of_step("plan_folds")[0].path)).description()
+
+
+def splits_in(plan):
+    """The stored splits of the first subject, and the experiment's penalties."""
+    paths = {
+        name: [Path(job.path) for job in jobs]
+        for name, jobs in plan.of_step("score")[0].inputs.items()
+    }
+    _, splits = next(
+        load_subjects(paths["recordings"], paths["splits"], load_folds(paths["folds"][0]))
+    )
+    return splits.by_fold, plan.study.experiments["e"].alphas
 
 
 def gathered():

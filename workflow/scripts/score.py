@@ -1,15 +1,15 @@
 """Fit and score the encoding models of one part of the grid."""
 
-from contextlib import nullcontext
+from contextlib import ExitStack
 from pathlib import Path
 
 from brainalign.data.stimuli import load_stimuli
 from brainalign.device import choose_device
 from brainalign.encoding.folds import load_folds
-from brainalign.encoding.scoring import score_subjects
+from brainalign.encoding.scoring import FittedControls, score_subjects
 from brainalign.encoding.splits import load_subjects
 from brainalign.features.feature_file import FeatureFile
-from brainalign.results.scores import write_scores
+from brainalign.results.scores import ScoreFile, write_scores
 from brainalign.store import Output
 from brainalign.study.step_settings import ScoreSettings
 from brainalign.study.study import Machine
@@ -17,6 +17,8 @@ from brainalign.study.study import Machine
 
 def main(
     features: Path | None,
+    control_features: list[Path],
+    control_fit: Path | None,
     stimuli: Path,
     folds: Path,
     recordings: list[Path],
@@ -29,7 +31,11 @@ def main(
         load_subjects(recordings, splits, load_folds(folds)),
         choose_device(machine.device),
     )
-    with FeatureFile(features) if features else nullcontext() as stored:
-        scores = score_subjects(stored, load_stimuli(stimuli), subjects, settings, device)
+    with ExitStack() as files:
+        stored, controls = files.enter_context(FeatureFile(features)) if features else None, None
+        if control_fit:
+            opened = [files.enter_context(FeatureFile(path)) for path in control_features]
+            controls = FittedControls(opened, files.enter_context(ScoreFile(control_fit)))
+        scores = score_subjects(stored, load_stimuli(stimuli), subjects, settings, device, controls)
         write_scores(output, scores, settings.condition, stored.info if stored else None)
     print(f"Scored on {device}.")

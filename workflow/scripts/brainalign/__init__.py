@@ -1,12 +1,14 @@
 """How well do transformer language models predict human fMRI?"""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from os import PathLike
 
+    from brainalign.estimators import BandedRidgeCV, RidgeCV
     from brainalign.results.study_results import StudyResults
 
+__all__ = ["BandedRidgeCV", "RidgeCV", "load"]
 __version__ = "0.2.0"
 
 
@@ -23,3 +25,16 @@ def load(folder: "str | PathLike[str]" = ".", partial: bool = False) -> "StudyRe
     from brainalign.results.study_results import StudyResults
 
     return StudyResults(folder, partial)
+
+
+def __getattr__(name: str) -> Any:
+    # The estimators need torch, which takes a second to import.
+    if name not in __all__:
+        raise AttributeError(f"module 'brainalign' has no attribute {name!r}")
+    from brainalign import estimators
+
+    return getattr(estimators, name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -9,7 +9,8 @@ SCRIPTS = ROOT / "workflow/scripts"
 
 _CONDITION = "{model}/{position}/{punctuation}"
 _GRID_PART = "{experiment}/" + _CONDITION + "/sub-{subject}.layer-{layer}.seed-{seed}"
-_DATASET = "resources/datasets/{dataset}"
+RESOURCES = "resources"
+_DATASET = RESOURCES + "/datasets/{dataset}"
 
 # The result that each step stores. Its placeholders are the wildcards of the step's rule.
 OUTPUTS = {
@@ -19,10 +20,12 @@ OUTPUTS = {
     "import_subject": _DATASET + "/subjects/{subject}.{key}.h5",
     "simulate_subject": _DATASET + "/simulated/{subject}.{key}.h5",
     "import_features": _DATASET + "/features/{model}.{key}.h5",
+    "look_up_words": _DATASET + "/looked-up/{model}.{key}.h5",
     "plan_folds": "results/splits/{dataset}/folds.{key}.h5",
     "split_rows": "results/splits/{dataset}/sub-{subject}.{key}.h5",
     "extract": "results/features/{dataset}/" + _CONDITION + "/seed-{seed}.{key}.h5",
     "design": "results/designs/{dataset}/" + _CONDITION + "/seed-{seed}.{key}.h5",
+    "fit_controls": "results/controls/{experiment}/sub-{subject}.{key}.h5",
     "score": "results/scores/" + _GRID_PART + ".{key}.h5",
     "geometry": "results/geometry/" + _GRID_PART + ".{key}.h5",
     "ceiling": "results/ceilings/{experiment}.{key}.h5",

@@ -112,10 +112,15 @@ def creating(output: Output) -> Iterator[h5py.File]:
 def write(output: Output, meta: object, arrays: Mapping[str, Array | None]) -> None:
     """Store arrays and their description in an HDF5 file. An array that is None is left out."""
     with creating(output) as file:
-        file["meta"] = as_json(meta)
-        for name, array in arrays.items():
-            if array is not None:
-                file[name] = array
+        fill(file, meta, arrays)
+
+
+def fill(file: h5py.File, meta: object, arrays: Mapping[str, Array | None]) -> None:
+    """Put arrays and their description into a file that is being created."""
+    file["meta"] = as_json(meta)
+    for name, array in arrays.items():
+        if array is not None:
+            file[name] = array
 
 
 def write_record(output: Output, content: Mapping[str, object]) -> None:

@@ -17,10 +17,19 @@ def with_gaps_marked(values: Array) -> Array:
     A row is missing if it is filled with one value, such as 0, or if most of it is not finite.
     """
     values = np.array(values, np.promote_types(values.dtype, np.float32), order="C")
-    values[np.isinf(values)] = np.nan
-    values[_filled_rows(values)] = np.nan
+    highest, lowest = values.max(axis=0), values.min(axis=0)
+    if not (finite := np.isfinite([highest, lowest]).all()):
+        values[np.isinf(values)] = np.nan
+    values[filled := _filled_rows(values)] = np.nan
     centre, spread = _centre_and_spread(values)
     reach = np.where(spread > 0, _STRAY * spread, np.inf)
+    # Most runs are whole, and their ranges show that without a look at each cell.
+    if (
+        finite
+        and not filled.any()
+        and ((highest <= centre + reach) & (lowest >= centre - reach)).all()
+    ):
+        return values
     values[(values > centre + reach) | (values < centre - reach)] = np.nan
     lacking = np.isnan(values)
     unrecorded = int(lacking.all(axis=0).sum())
@@ -30,7 +39,9 @@ def with_gaps_marked(values: Array) -> Array:
 
 def missing_rows(marked: Array) -> Array:
     """Say which rows of `with_gaps_marked` are missing."""
-    return np.isnan(np.fmax.reduce(marked, axis=1))
+    missing = np.isnan(marked[:, 0])
+    missing[missing] = np.isnan(marked[missing]).all(axis=1)
+    return missing
 
 
 def _filled_rows(values: Array) -> Array:

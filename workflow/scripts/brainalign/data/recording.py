@@ -1,16 +1,24 @@
 """One subject's responses, in memory and on disk."""
 
 from dataclasses import dataclass, field
+from functools import partial
+from math import prod
 from pathlib import Path
 
+import h5py
 import numpy as np
 
 from brainalign import store
 from brainalign.arrays import Array
+from brainalign.data import columns as chunking
+from brainalign.data.columns import STRIP, Columns
+from brainalign.data.run_store import StackedRuns
 from brainalign.data.space import Grid, Space, Surface
 from brainalign.data.stimuli import Stimuli
 from brainalign.store import Output, Quality
 from brainalign.study.sources import Source
+
+_TILE_ROWS, _UNTILED_VALUES = 64, 10_000_000
 
 
 @dataclass
@@ -40,7 +48,8 @@ def rows_of_runs(runs: list[Run]) -> tuple[Array, Array]:
 class Recording:
     """One subject's responses as rows × targets. A row is a sentence or a volume."""
 
-    responses: Array
+    # An import gives them run by run, and large ones are then read in chunks of targets.
+    responses: Array | StackedRuns | Columns
     space: Space = field(default_factory=Space)
     # Only a narrative has runs.
     runs: list[Run] = field(default_factory=list)
@@ -61,10 +70,16 @@ class Recording:
     # Whether its reader has put NaN into missing rows and stray cells, as it must before averaging.
     gaps_marked: bool = False
 
+    @property
+    def stored_responses(self) -> Array | Columns:
+        """The responses of a recording whose import is finished."""
+        assert not isinstance(self.responses, StackedRuns)
+        return self.responses
+
     def save(self, output: Output) -> None:
         """Store the recording."""
         space, grid = self.space, self.space.grid
-        arrays = {
+        arrays: dict[str, Array | None] = {
             name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)
         }
         arrays["region_targets"] = np.concatenate([np.zeros(0, int), *space.regions.values()])
@@ -85,7 +100,10 @@ class Recording:
             "regions": [[name, len(targets)] for name, targets in space.regions.items()],
             "shape": self.responses.shape,
         }
-        store.write(output, meta, {**arrays, **on_grid, "coordinates": space.coordinates})
+        arrays |= {**on_grid, "coordinates": space.coordinates, "responses": None}
+        with store.creating(output) as file:
+            store.fill(file, meta, arrays)
+            _write_responses(file, self.responses)
 
     @classmethod
     def load(cls, path: Path, responses: bool = True) -> "Recording":
@@ -104,8 +122,12 @@ class Recording:
                 empty = {end: stored[f"surface/{i}"].tobytes() for i, end in enumerate(endings)}
                 space.surface = Surface(empty, stored["vertices"])
             rows = slice(None) if responses else slice(0)
+            shape = stored.file["responses"].shape
+            is_large = responses and prod(shape) > chunking.HELD_VALUES
             return cls(
-                stored.file["responses"][rows],
+                Columns(shape, partial(_read_columns, path))
+                if is_large
+                else stored.file["responses"][rows],
                 space,
                 store.typed(list[Run], stored.meta.get("runs", [])),
                 fields["subject"],
@@ -117,6 +139,27 @@ class Recording:
                 stored["columns"],
                 fields["quality"],
             )
+
+
+def _write_responses(file: h5py.File, responses: Array | StackedRuns | Columns) -> None:
+    """In tiles, so that both a run's rows and a chunk of targets are quick to reach."""
+    assert not isinstance(responses, Columns)
+    rows, count = responses.shape
+    tile = (min(rows, _TILE_ROWS), min(count, STRIP)) if rows * count > _UNTILED_VALUES else None
+    stored, start = (
+        file.create_dataset("responses", (rows, count), np.float32, chunks=tile, fill_time="never"),
+        0,
+    )
+    for run in responses if isinstance(responses, StackedRuns) else [responses]:
+        stored[start : (start := start + len(run))] = run
+
+
+def _read_columns(path: Path, wanted: Array) -> Array:
+    with h5py.File(path, "r", locking=False, rdcc_nbytes=0) as file:
+        stored, parts = file["responses"], []
+        for strip in np.split(wanted, np.flatnonzero(np.diff(wanted // STRIP)) + 1):
+            parts.append(chunking.taken(stored[:, strip[0] : strip[-1] + 1], strip - strip[0]))
+    return np.hstack(parts) if parts[1:] else parts[0]
 
 
 class RecordingSource(Source):

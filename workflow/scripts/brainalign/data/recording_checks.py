@@ -1,12 +1,15 @@
 """What the recordings of every format go through: checks, and dropping unusable targets."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from brainalign.arrays import Array
+from brainalign.data.columns import Columns, taken
 from brainalign.data.missing_rows import missing_rows, with_gaps_marked
 from brainalign.data.recording import Recording, Run
+from brainalign.data.run_store import StackedRuns, StoredRun
 from brainalign.data.space import ALL_TARGETS
 from brainalign.data.stimuli import Narrative, Story
 from brainalign.errors import UserError, listing
@@ -18,22 +21,22 @@ _LONGEST_SILENCE = 120.0
 _UNRECORDED_END = 30.0
 # The squares of larger or smaller values would leave the range of float32.
 _LARGEST, _SMALLEST = 1e12, 1e-15
-_WORRYING_SHARE = 0.2
+WORRYING_SHARE = 0.2
 
 
-def from_runs(runs: dict[str, Array], narrative: Narrative, paths: dict[str, str]) -> Recording:
+def from_runs(runs: dict[str, StoredRun], narrative: Narrative, paths: dict[str, str]) -> Recording:
     """Stack whole runs in the order of the stories.
 
     `runs` has volumes × targets by the name of the story, and `paths` names each one's file.
     """
     heard = {index: story for index, story in enumerate(narrative.stories) if story.name in runs}
     for story in heard.values():
-        check_covers_words(runs[story.name], story, narrative.tr, paths[story.name])
+        check_covers_words(runs[story.name].shape, story, narrative.tr, paths[story.name])
     recording = Recording(
-        np.concatenate([runs[story.name] for story in heard.values()]),
-        runs=[Run(index, len(runs[story.name])) for index, story in heard.items()],
+        StackedRuns([runs[story.name] for story in heard.values()]),
+        runs=[Run(index, runs[story.name].shape[0]) for index, story in heard.items()],
     )
-    ends = {name: len(values) * narrative.tr for name, values in runs.items()}
+    ends = {name: run.shape[0] * narrative.tr for name, run in runs.items()}
     if late := sum(onset >= ends[story.name] for story in heard.values() for onset in story.onsets):
         recording.quality["words after the last volume"] = late
     if missed := [f"run {name}" for name in narrative.names if name not in runs]:
@@ -41,20 +44,18 @@ def from_runs(runs: dict[str, Array], narrative: Narrative, paths: dict[str, str
     return recording
 
 
-def check_covers_words(values: Array, story: Story, tr: float, path: str) -> None:
+def check_covers_words(shape: tuple[int, ...], story: Story, tr: float, path: str) -> None:
     """Refuse volumes × columns that end long before the story's last word, or long after it."""
     last = max(story.onsets)
 
     def fits(volumes: int) -> bool:
         return last - _UNRECORDED_END <= volumes * tr <= max(1.5 * last, last + _LONGEST_SILENCE)
 
-    if fits(len(values)):
+    if fits(shape[0]):
         return
-    duration = len(values) * tr
-    if fits(values.shape[1]):
-        advice = (
-            f"With its {values.shape[1]} columns it looks transposed: save it as volumes × targets."
-        )
+    duration = shape[0] * tr
+    if fits(shape[1]):
+        advice = f"With its {shape[1]} columns it looks transposed: save it as volumes × targets."
     elif last > duration:
         advice = (
             f"Onsets are more than {_UNRECORDED_END:g} s past the run's end: check `tr`, and that "
@@ -66,7 +67,7 @@ def check_covers_words(values: Array, story: Story, tr: float, path: str) -> Non
             "end off."
         )
     raise UserError(
-        f"{path}: run {story.name} has {len(values)} volumes, or {duration:g} s at a TR of "
+        f"{path}: run {story.name} has {shape[0]} volumes, or {duration:g} s at a TR of "
         f"{tr:g} s, but its last word begins at {last:g} s. {advice}"
     )
 
@@ -82,36 +83,49 @@ def checked_recording(recording: Recording, subject: str, where: str) -> Recordi
     """Return the recording's usable targets, centred and in float32. `where` names its file."""
     count = recording.responses.shape[1]
     check_limit("targets", count, where)
-    edges = np.cumsum([len(run.volumes) for run in recording.runs], dtype=int)[:-1]
-    runs = np.split(recording.responses, edges)
-    runs = runs if recording.gaps_marked else [*map(with_gaps_marked, runs)]
-    gaps = [missing_rows(run) for run in runs]
-    recorded = (run[~gap] for run, gap in zip(runs, gaps, strict=True) if (~gap).sum() > 1)
-    usable = np.all([*map(usable_targets, recorded)] or [np.zeros(count, bool)], axis=0)
+    runs = _marked_runs(recording)
+    survey = _Survey(runs)
+    usable = survey.usable
     if not usable.any():
         raise UserError(
             f"Subject {subject} has no usable target: all {count} in {where} are constant or not "
             "finite. Mend the file, or take the subject out of `subjects`."
         )
-    kept, missing = np.flatnonzero(usable), np.concatenate(gaps)
+    kept, missing = np.flatnonzero(usable), np.concatenate(survey.gaps)
+    means = survey.sums[kept] / (~missing).sum()
+    centred = [
+        StoredRun((len(gap), len(kept)), partial(_read_centred, run, kept, means, gap))
+        for run, gap in zip(runs.runs, survey.gaps, strict=True)
+    ]
     checked = replace(
         recording,
         subject=subject,
-        responses=_centred(runs, kept, missing),
+        responses=StackedRuns(centred),
         missing=np.flatnonzero(missing),
         space=recording.space.keeping(kept, count),
         columns=kept,
         quality=recording.quality
         | {"targets kept": len(kept), "targets dropped": count - len(kept)},
     )
-    if not _SMALLEST < (size := float(np.ptp(checked.responses))) < _LARGEST:
+    if (
+        not _SMALLEST
+        < (
+            size := float(
+                (survey.highest[kept] - means).max() - (survey.lowest[kept] - means).min()
+            )
+        )
+        < _LARGEST
+    ):
         raise UserError(f"{where}: its values span {size:.3g}. Save them in a more usual unit.")
     if missing.any():
         checked.quality |= {"rows kept": int((~missing).sum()), "rows missing": int(missing.sum())}
     if recording.halves is not None:
         rows = np.arange(len(missing)) if recording.repeated is None else recording.repeated
         both = ~(missing[rows] | np.any([*map(missing_rows, recording.halves)], axis=0))
-        halves = [_centred([half[both]], kept, missing[rows[both]]) for half in recording.halves]
+        halves = [taken(half[both], kept) for half in recording.halves]
+        halves = [
+            _centred(half, half.sum(axis=0, dtype=float) / max(len(half), 1)) for half in halves
+        ]
         checked.repeated, checked.halves = rows[both], np.stack(halves)
     if recording.reliability is not None:
         checked.reliability = recording.reliability[kept]
@@ -133,7 +147,7 @@ def data_warnings(subject: str, quality: Quality) -> list[str]:
     found = []
     for (what, outcome), cause in causes.items():
         lost, kept = (int(quality.get(f"{what} {end}", 0)) for end in (outcome, "kept"))
-        if lost > _WORRYING_SHARE * (lost + kept):
+        if lost > WORRYING_SHARE * (lost + kept):
             found.append(
                 f"Subject {subject}: {lost:,} of {lost + kept:,} {what} "
                 f"({lost / (lost + kept):.0%}) were left out. {cause}"
@@ -141,17 +155,49 @@ def data_warnings(subject: str, quality: Quality) -> list[str]:
     return found
 
 
-def _centred(runs: list[Array], kept: Array, missing: Array) -> Array:
-    """Means go first, so that float32 loses nothing to a scanner's large baseline."""
-    centred = np.empty((len(missing), len(kept)), np.float32)
-    for start in range(0, len(kept), 4096):
-        columns = kept[start : start + 4096]
-        block = np.concatenate([run.take(columns, axis=1) for run in runs], dtype=float)
-        block -= block.mean(axis=0, where=~missing[:, None])
-        with np.errstate(over="ignore"):
-            centred[:, start : start + 4096] = block
+def _marked_runs(recording: Recording) -> StackedRuns:
+    runs = recording.responses
+    assert not isinstance(runs, Columns)
+    if not isinstance(runs, StackedRuns):
+        edges = np.cumsum([len(run.volumes) for run in recording.runs], dtype=int)[:-1]
+        runs = StackedRuns([*map(StoredRun.held, np.split(runs, edges))])
+    if recording.gaps_marked:
+        return runs
+    return StackedRuns([StoredRun.held(with_gaps_marked(run)) for run in runs])
+
+
+class _Survey:
+    """One pass over the runs: each one's missing rows, and each target's range and sum."""
+
+    def __init__(self, runs: StackedRuns) -> None:
+        count, usable = runs.shape[1], []
+        self.gaps: list[Array] = []
+        self.highest, self.lowest = np.full(count, -np.inf), np.full(count, np.inf)
+        self.sums = np.zeros(count)
+        for run in runs:
+            self.gaps.append(gap := missing_rows(run))
+            if len(recorded := run[~gap] if gap.any() else run):
+                highest, lowest = recorded.max(axis=0), recorded.min(axis=0)
+                self.highest, self.lowest = (
+                    np.fmax(self.highest, highest),
+                    np.fmin(self.lowest, lowest),
+                )
+                self.sums += recorded.sum(axis=0, dtype=float)
+                if len(recorded) > 1:
+                    usable.append(usable_targets(np.stack([highest, lowest])))
+        self.usable = np.all(usable or [np.zeros(count, bool)], axis=0) & np.isfinite(self.sums)
+
+
+def _read_centred(run: StoredRun, kept: Array, means: Array, missing: Array) -> Array:
+    centred = _centred(taken(run.read(), kept), means)
     centred[missing] = 0
     return centred
+
+
+def _centred(values: Array, means: Array) -> Array:
+    """Means go first, so that float32 loses nothing to a scanner's large baseline."""
+    with np.errstate(over="ignore"):
+        return np.subtract(values, means, out=np.empty(values.shape, np.float32), casting="unsafe")
 
 
 def _neighbours(table: Array, renumbered: Array, where: str) -> Array:

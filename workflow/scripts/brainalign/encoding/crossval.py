@@ -8,16 +8,22 @@ import torch
 
 from brainalign.arrays import Array
 from brainalign.device import backing_off
-from brainalign.encoding.fitting import solver_for
+from brainalign.encoding.fitting import BLOCK_VALUES, block_width, solver_for
 from brainalign.encoding.protocol import Designs, Protocol, Subject
 from brainalign.encoding.ridge import FixedPenalty, Ridge
 from brainalign.encoding.scaling import Scaler
-from brainalign.encoding.subject_fold import Batch, Scorer, SubjectFold, TargetScores
+from brainalign.encoding.subject_fold import (
+    Batch,
+    Needs,
+    Scaled,
+    Scorer,
+    SubjectFold,
+    TargetScores,
+    subject_folds,
+)
 from brainalign.encoding.tally import Tallies
 from brainalign.study.metrics import METRICS, scorer_module
 
-# The values in one block of predictions: what fits a CPU's cache, or keeps a GPU busy.
-_BLOCK_VALUES = {"cpu": 1 << 20, "cuda": 1 << 27}
 _BATCH_BYTES = {"cpu": 3e7, "cuda": 4e9}
 
 _Measured = dict[str, TargetScores | Array]
@@ -41,15 +47,13 @@ def cross_validate(
     for place, split in enumerate(protocol.splits):
         for metrics in filter(None, (raw, partial)):
             scaler = Scaler(split, None if metrics is raw else protocol.confounds, device)
-            folds = [
-                _FoldScorers(SubjectFold(subject, protocol, split, scaler), metrics, place, tally)
-                for subject, tally in zip(subjects, tallies, strict=True)
-            ]
+            pairs = zip(subject_folds(subjects, protocol, split, scaler), tallies, strict=True)
+            folds = [_FoldScorers(fold, metrics, place, tally) for fold, tally in pairs]
             first = 0
             for group in designs:
                 _score_group(group, first, folds, advance)
                 first += group.count
-            del folds  # Before the next fold's copies of the responses are made.
+            del folds, pairs  # Before the next fold's copies of the responses are made.
     return tallies
 
 
@@ -61,12 +65,15 @@ class _FoldScorers:
         classes = {name: _scorer_class(name) for name in metrics}
         self.scorers = {kind: kind(fold) for kind in dict.fromkeys(classes.values())}
         self.scorer_of = {name: self.scorers[kind] for name, kind in classes.items()}
-        self.needs_predictions = any(kind.needs_predictions for kind in self.scorers)
+        self.needs = Needs(
+            predictions=any(kind.needs_predictions for kind in self.scorers),
+            r2=any(kind.needs_r2 for kind in self.scorers),
+        )
         for scorer in self.scorers.values() if fold.scaler.confounds is None else ():
             tallies.note(scorer.quality)
 
-    def measure(self, ridge: Ridge | FixedPenalty, cells: int, width: int) -> _Measured:
-        batch = Batch(self.fold, ridge, cells, width, self.needs_predictions)
+    def measure(self, design: Scaled, ridge: Ridge | FixedPenalty, width: int) -> _Measured:
+        batch = Batch(self.fold, design, ridge, width, self.needs)
         return {
             name: found for s in self.scorers.values() for name, found in s.measure(batch).items()
         }
@@ -94,24 +101,21 @@ def _score_group(
         per_target, solver = solver_for(*sizes).footprint(*sizes)
     per_target = max(m, per_target) if penalty.per_target and a > 1 else m
     solver += 24 * (n + m) * p
-    if subjects[0].needs_predictions:
+    if subjects[0].needs.predictions:
         solver += 4 * m * max(len(subject.fold.selected) for subject in subjects)
-    start, budget = 0, _BLOCK_VALUES[kind]
+    start, budget = 0, BLOCK_VALUES[kind]
     while start < group.count:
 
         def work(budget: int, start: int = start) -> tuple[int, list[_Measured]]:
             most = min(
-                _BATCH_BYTES[kind] * budget / _BLOCK_VALUES[kind] / solver,
+                _BATCH_BYTES[kind] * budget / BLOCK_VALUES[kind] / solver,
                 budget / (1024 * per_target),
             )
             count = int(np.clip(most, 1, group.count - start))
-            design = torch.as_tensor(
-                group.load(split.fold, slice(start, start + count)), device=scaler.device
-            )
-            ridge = penalty.solve(*scaler(design.double()), scaler.inner)
-            # Odd widths would halve the speed of the products.
-            width = max(budget // (count * per_target) // 256 * 256, min(budget, 1024))
-            return count, [subject.measure(ridge, count, width) for subject in subjects]
+            design = scaler.design(group.load(split.fold, slice(start, start + count)))
+            ridge = penalty.solve(*design, scaler.inner)
+            width = block_width(budget, count * per_target)
+            return count, [subject.measure(design, ridge, width) for subject in subjects]
 
         # Nothing is tallied until a batch has gone through, so a retry counts nothing twice.
         (count, results), budget = backing_off(work, budget)

@@ -1,19 +1,21 @@
 """The designs of a score job, from stored features or for the baselines."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import groupby
 
 import h5py
 import numpy as np
 
 from brainalign.arrays import Array
-from brainalign.encoding.protocol import Designs
-from brainalign.encoding.splits import Split, Splits
+from brainalign.encoding.protocol import Designs, Protocol
+from brainalign.encoding.splits import Splits
 from brainalign.errors import about
-from brainalign.features.feature_file import NO_CONTEXT, FeatureFile
+from brainalign.features.feature_file import NO_CONTEXT, ArrayName, FeatureFile
 from brainalign.results.scores import Cell
+from brainalign.study.controls import Control
 from brainalign.study.experiment_keys import Unit
-from brainalign.study.models import BASELINE_MODELS
+from brainalign.study.models import AUTOCORRELATION_BASELINE, CONFOUNDS_BASELINE
 from brainalign.study.step_settings import Layers
 
 
@@ -25,15 +27,39 @@ class UnitDesigns:
     designs: list[Designs]
 
 
-def baseline_designs(splits: Splits, by_fold: list[Split], confounds: Array) -> UnitDesigns:
-    """Return the confounds alone, as many as each fold affords, and autocorrelation alone."""
-    bumps, width = splits.autocorrelation_design(), confounds.shape[1]
-    taken = {split.fold: np.arange(width) < (split.confound_count or width) for split in by_fold}
-    designs = [
-        Designs(1, width, lambda fold, _: (confounds * taken[fold])[None]),
-        Designs(1, bumps.shape[1], lambda *_: bumps[None]),
-    ]
-    return UnitDesigns([Cell(name, 0, 0, NO_CONTEXT) for name in BASELINE_MODELS], designs)
+def baseline_designs(splits: Splits, protocol: Protocol) -> UnitDesigns:
+    """Return the confounds alone, and autocorrelation alone."""
+    by_fold = {split.fold: split for split in protocol.splits}
+
+    @lru_cache(maxsize=1)
+    def bumps(fold: int) -> Array:
+        return splits.autocorrelation_design(by_fold[fold])[None]
+
+    width = bumps(protocol.splits[0].fold).shape[2]
+    designs = [_confound_designs(protocol), Designs(1, width, lambda fold, _: bumps(fold))]
+    names = CONFOUNDS_BASELINE, AUTOCORRELATION_BASELINE
+    return UnitDesigns([Cell(name, 0, 0, NO_CONTEXT) for name in names], designs)
+
+
+def _confound_designs(protocol: Protocol) -> Designs:
+    """As many of the confounds as each fold affords."""
+    confounds, counts = protocol.confounds, {s.fold: s.confound_count for s in protocol.splits}
+    assert confounds is not None
+    return Designs(1, confounds.shape[1], lambda fold, _: confounds[None, :, : counts[fold]])
+
+
+def control_designs(
+    files: list[FeatureFile], controls: list[Control], splits: Splits, protocol: Protocol
+) -> list[Designs]:
+    """Return the bands of the controls: the confounds, and the one array that each names."""
+    bands = [_confound_designs(protocol)]
+    for features, control in zip(files, controls, strict=True):
+        with about(f"`controls`: {control.model}"):
+            control.check_layer(features.info.model.depth)
+            on_rows = splits.for_features(features.volumes)
+        name = ArrayName("layer", control.context or features.info.contexts[0], control.layer or 0)
+        bands.append(_designs([(features.file[str(name)], 0)], on_rows))
+    return bands
 
 
 def stored_designs(
@@ -64,6 +90,6 @@ def _designs(heads: list[tuple[h5py.Dataset, int]], splits: Splits) -> Designs:
             leading = (min(fold, len(array) - 1),) if array.ndim == 4 else ()
             values = array[(*leading, slice(None), slice(first, first + len(rest) + 1))]
             designs += [splits.design(values[:, head]) for head in range(values.shape[1])]
-        return np.stack(designs)
+        return np.stack(designs) if designs[1:] else designs[0][None]
 
     return Designs(len(heads), heads[0][0].shape[-1] * splits.delay_count, load)

@@ -12,15 +12,14 @@ from brainalign.encoding.folds import (
     SentenceFolds,
     VolumeFolds,
 )
-from brainalign.encoding.grouping import contiguous, whole_groups
+from brainalign.encoding.grouping import contiguous, inner_fold_count, whole_groups
 from brainalign.encoding.splits import SentenceSplits, Split, Splits, VolumeSplits, make_split
 from brainalign.errors import UserError, listing
 from brainalign.study.experiment_keys import NarrativeSplitting
 from brainalign.study.experiments import Splitting
 
-SENTENCE_INNER_FOLDS = 5
-# By default a narrative has this many inner folds, or more where they would be longer than this.
-NARRATIVE_INNER_FOLDS, INNER_FOLD_VOLUMES = 10, 100
+# By default there are this many inner folds, or more where they would be long.
+SENTENCE_INNER_FOLDS, NARRATIVE_INNER_FOLDS = 5, 10
 
 # The training rows and the test rows of each fold.
 _Sides = dict[int, tuple[Array, Array]]
@@ -29,10 +28,11 @@ _Sides = dict[int, tuple[Array, Array]]
 def split_rows(folds: Folds, recording: Recording, splitting: Splitting, seed: int) -> Splits:
     """Split one subject's rows in each fold. The responses themselves are not looked at."""
 
-    def split(fold: int, train: Array, test: Array, usual_count: int, group: Array | None) -> Split:
+    def split(fold: int, train: Array, test: Array, fewest: int, group: Array | None) -> Split:
         """Inner folds are of the outer folds' kind."""
         rng = np.random.default_rng([seed, fold, 1])
-        count = usual_count if splitting.inner_folds == "auto" else splitting.inner_folds
+        wanted = splitting.inner_folds
+        count = inner_fold_count(len(train), fewest) if wanted == "auto" else wanted
         if group is not None and len(np.unique(group[train])) > 1:
             inner = whole_groups(group[train], count, rng)
         else:
@@ -50,8 +50,7 @@ def split_rows(folds: Folds, recording: Recording, splitting: Splitting, seed: i
     assert isinstance(splitting, NarrativeSplitting)
     splits, by_fold_sides = _volume_sides(folds, recording, splitting.gap)
     for fold, (train, test) in by_fold_sides.items():
-        count = max(NARRATIVE_INNER_FOLDS, round(len(train) / INNER_FOLD_VOLUMES))
-        splits.add(split(fold, train, test, count, None))
+        splits.add(split(fold, train, test, NARRATIVE_INNER_FOLDS, None))
     return splits
 
 

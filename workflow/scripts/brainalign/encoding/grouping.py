@@ -4,6 +4,14 @@ import numpy as np
 
 from brainalign.arrays import Array
 
+# Longer inner folds choose penalties no better, and the wide solver's cost grows with their length.
+INNER_FOLD_ROWS = 100
+
+
+def inner_fold_count(rows: int, fewest: int) -> int:
+    """Return `fewest`, or more where the inner folds of so many rows would be long."""
+    return max(fewest, round(rows / INNER_FOLD_ROWS))
+
 
 def contiguous(rows: int, count: int) -> Array:
     """Number consecutive parts. The first ones are a row longer where the rows do not divide."""

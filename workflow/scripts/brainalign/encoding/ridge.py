@@ -10,13 +10,16 @@ nuisance terms of its inner folds already removed from the former.
 """
 
 from abc import ABC, abstractmethod
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, partial
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from brainalign.encoding.inner_folds import InnerFolds
 from brainalign.encoding.scaling import Targets
+from brainalign.products import product
 
 # Eigenvalues below this share of the largest are rounding error.
 NULL = 1e-11
@@ -33,7 +36,7 @@ class Ridge(ABC):
     parameters: Tensor
 
     @abstractmethod
-    def __init__(self, train: Tensor, test: Tensor, alphas: Tensor, inner: InnerFolds) -> None: ...
+    def __init__(self, train: Tensor, test: Any, alphas: Tensor, inner: InnerFolds) -> None: ...
 
     @staticmethod
     @abstractmethod
@@ -50,23 +53,59 @@ class Ridge(ABC):
         """2 × c × a, added over all targets."""
 
     @abstractmethod
-    def operators(self, choice: Tensor) -> list[Tensor]:
-        """For one penalty per cell: the matrices that, applied in turn, turn y into predictions."""
+    def predictor(self, choice: Tensor) -> Callable[[Tensor], Tensor]:
+        """For one penalty per cell: the function that turns y into predictions."""
+
+
+class WeightedRidge(Ridge):
+    """A solver that finds weights on r axes of its own. Its `test` may be None."""
+
+    # c × m × r: what turns those weights into predictions, or without `test` into the features'.
+    readout: Tensor
+
+    @abstractmethod
+    def project(self, y: Tensor) -> Tensor:
+        """Return what `weights` needs to know of y."""
+
+    @abstractmethod
+    def validate(self, y: Tensor) -> tuple[Tensor, Tensor]:
+        """Return what `project` does, and the inner sums, 2 × c × a × v."""
+
+    @abstractmethod
+    def weights(self, y: Tensor, projected: Tensor, choice: Tensor) -> Tensor:
+        """Return c × r × v, for the penalties c × (v or 1). It overwrites `projected`."""
+
+    def fit_each(self, y: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Choose a penalty for each target, and predict with it."""
+        projected, sums = self.validate(y)
+        choice, chosen = best_penalty(sums)
+        return _each_cell(self.readout, self.weights(y, projected, choice)), choice, chosen
+
+    def predictor(self, choice: Tensor) -> Callable[[Tensor], Tensor]:
+        """Return the function that turns y into predictions, for one penalty per cell."""
+        return lambda y: _each_cell(self.readout, self.weights(y, self.project(y), choice[:, None]))
+
+
+def _each_cell(left: Tensor, right: Tensor) -> Tensor:
+    return product(left, right[0]) if len(right) == 1 else left @ right
+
+
+def on_test_rows(test: Tensor | None, axes: Tensor) -> Tensor:
+    """Return the test rows on c × p × r axes, or without test rows the axes, in float32."""
+    return axes.float() if test is None else (test @ axes.to(test.dtype)).float()
+
+
+def inner_error(sums: Tensor) -> Tensor:
+    """Turn inner sums, 2 × …, into the squared error less that of predicting nothing."""
+    return torch.add(sums[0], sums[1], alpha=-2)
 
 
 def best_penalty(sums: Tensor) -> tuple[Tensor, Tensor]:
     """From 2 × c × a × …: the penalty of least error, the smallest on ties, and its sums."""
-    choice = torch.add(sums[0], sums[1], alpha=-2).min(dim=1).indices
+    choice = inner_error(sums).min(dim=1).indices
     return choice, sums.gather(2, choice[None, :, None].expand(2, *[-1] * (sums.dim() - 1)))[
         :, :, 0
     ]
-
-
-def predict(operators: list[Tensor], y: Tensor) -> Tensor:
-    """Apply a solver's operators to the training responses, one after the other."""
-    for operator in operators:
-        y = operator @ y
-    return y
 
 
 def effective_parameters(eigenvalues: Tensor, alphas: Tensor) -> Tensor:
@@ -100,6 +139,10 @@ class FixedPenalty:
         square, cube = (power.mul(kept).sum(dim=(1, 2))[:, None] for power in (kept, kept @ kept))
         self.parameters = _trace_ratio(square, cube)
 
+    def predict(self, y: Tensor) -> Tensor:
+        """Turn the training responses, n × v, into predictions, c × m × v."""
+        return product(self.hat, y)
+
 
 def spectrum(scatter: Tensor, largest: Tensor | None = None) -> tuple[Tensor, Tensor]:
     """Eigenvalues and eigenvectors, with zeros for the directions that the data lack."""
@@ -108,15 +151,17 @@ def spectrum(scatter: Tensor, largest: Tensor | None = None) -> tuple[Tensor, Te
     return values * real, vectors * real[..., None, :]
 
 
-class FewFeatures(Ridge):
+class FewFeatures(WeightedRidge):
     """Works from XᵀY per inner fold, and forms no validation prediction."""
 
-    def __init__(self, train: Tensor, test: Tensor, alphas: Tensor, inner: InnerFolds) -> None:
+    def __init__(
+        self, train: Tensor, test: Tensor | None, alphas: Tensor, inner: InnerFolds
+    ) -> None:
         values, vectors = spectrum(train.mT @ train)
         # In the eigenbasis, float32 rounds each direction relative to its own size.
         rotated = train @ vectors
         self.inner, self.design = inner.folds, rotated.mT.float().contiguous()
-        self.test = (test @ vectors).float()
+        self.readout = on_test_rows(test, vectors)
         self.shrink = (1 / (values[:, :, None] + alphas)).float()
         self.parameters = effective_parameters(values, alphas)
         # Holding a fold out takes XᵀM X from XᵀX and XᵀM y from Xᵀy, over that fold's rows.
@@ -152,12 +197,17 @@ class FewFeatures(Ridge):
             len(alphas), len(alphas), dtype=torch.float64, device=d.device
         ).triu()
 
-    def _sums(self, y: Tensor) -> tuple[Tensor, Tensor]:
-        """XᵀY, c × p × v, and the inner sums, 2 × c × a × v."""
+    def validate(self, y: Tensor) -> tuple[Tensor, Tensor]:
+        """Return XᵀY, c × p × v, and the inner sums, 2 × c × a × v."""
+        y = y.contiguous()
         held = torch.stack(
-            [part @ y[fold.rows] for part, fold in zip(self.parts, self.inner, strict=True)], dim=1
+            [
+                product(part, y[fold.rows])
+                for part, fold in zip(self.parts, self.inner, strict=True)
+            ],
+            dim=1,
         )
-        total = self.design @ y
+        total = self.project(y)
         held = self.rotation @ held
         b = (self.rotation.flatten(1, 2) @ total).view_as(held).sub_(held)
         apart, close, cross = (
@@ -166,25 +216,25 @@ class FewFeatures(Ridge):
         square = torch.baddbmm(self.steps[0] @ apart, self.steps[1], close)
         return total, self.add_up @ torch.stack([square, self.steps[2] @ cross]).double()
 
-    def fit_each(self, y: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Choose a penalty for each target, and predict with it."""
-        total, sums = self._sums(y)
-        choice, chosen = best_penalty(sums)
-        return (
-            self.test @ total.mul_(self.shrink.gather(2, choice[:, None].expand_as(total))),
-            choice,
-            chosen,
-        )
+    def project(self, y: Tensor) -> Tensor:
+        """Return XᵀY, in the eigenbasis."""
+        return product(self.design, y)
+
+    def weights(self, y: Tensor, projected: Tensor, choice: Tensor) -> Tensor:
+        """Return the weights in the eigenbasis."""
+        return projected.mul_(self.shrink.gather(2, choice[:, None].expand_as(projected)))
 
     def pooled_sums(self, targets: Targets) -> Tensor:
         """Return the inner sums of each penalty, added over all targets."""
-        return self._sums(targets.factor)[1].sum(dim=-1)
+        return self.validate(targets.factor)[1].sum(dim=-1)
 
-    def operators(self, choice: Tensor) -> list[Tensor]:
-        """Return the matrices that turn y into predictions, for one penalty per cell."""
-        test = self.test * self.shrink[torch.arange(len(choice)), :, choice][:, None]
+    def predictor(self, choice: Tensor) -> Callable[[Tensor], Tensor]:
+        """Return the function that turns y into predictions, for one penalty per cell."""
+        test = self.readout * self.shrink[torch.arange(len(choice)), :, choice][:, None]
         (m, p), n = test.shape[1:], self.design.shape[2]
-        return [self.design, test] if p * (n + m) < m * n else [test @ self.design]
+        if p * (n + m) < m * n:
+            return lambda y: _each_cell(test, self.project(y))
+        return partial(product, test @ self.design)
 
 
 class FewRows(Ridge):
@@ -222,7 +272,7 @@ class FewRows(Ridge):
 
     def fit_each(self, y: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Choose a penalty for each target, and predict with it."""
-        inner = self.held_out @ y
+        inner = product(self.held_out, y)
         sums = torch.stack(
             [torch.linalg.vecdot(inner, other, dim=-2) for other in (inner, self.weighting @ y)]
         )
@@ -246,11 +296,11 @@ class FewRows(Ridge):
     def _held_out_squared(self) -> Tensor:
         return self.held_out.mT @ self.held_out
 
-    def operators(self, choice: Tensor) -> list[Tensor]:
-        """Return the matrices that turn y into predictions, for one penalty per cell."""
-        return [self.hat[torch.arange(len(choice)), choice]]
+    def predictor(self, choice: Tensor) -> Callable[[Tensor], Tensor]:
+        """Return the function that turns y into predictions, for one penalty per cell."""
+        return partial(product, self.hat[torch.arange(len(choice)), choice])
 
 
 def _rotated(stacked: Tensor, matrix: Tensor) -> Tensor:
     """c × a × rows × n times c × n × any, with no copy of the latter per penalty."""
-    return (stacked.flatten(1, 2) @ matrix).unflatten(1, stacked.shape[1:3])
+    return _each_cell(stacked.flatten(1, 2), matrix).unflatten(1, stacked.shape[1:3])

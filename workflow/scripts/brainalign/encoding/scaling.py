@@ -1,6 +1,6 @@
 """Everything that is fitted before the ridge, on training rows only."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import torch
@@ -9,9 +9,12 @@ from torch import Tensor
 from brainalign.arrays import DUST, Array
 from brainalign.encoding.inner_folds import InnerFolds
 from brainalign.encoding.splits import Split
+from brainalign.products import product
 
 # A fold too small to spare the degrees of freedom is dominated by its sampling error anyway.
 _FEWEST_FREE_ROWS = 3
+# With more training rows, decomposing YYᵀ would cost more than it saves.
+_MOST_FACTORED = 2000
 
 
 class Scaler:
@@ -26,6 +29,7 @@ class Scaler:
         self.trends = None if split.trends is None else torch.as_tensor(split.trends, device=device)
         self.confounds: Tensor | None = None
         self.test_confounds: Tensor | None = None
+        # The degrees of freedom that the test rows have left.
         self.free_rows = max(len(split.test) - 1, 1)
         if confounds is not None:
             self._fit_confounds(torch.as_tensor(confounds[:, : split.confound_count]).double())
@@ -50,7 +54,11 @@ class Scaler:
 
     def targets(self, responses: Array) -> "Targets":
         """One subject's responses, rows × targets, scaled and split."""
-        return Targets(*self(torch.as_tensor(responses)), self.free_rows, self.trends is not None)
+        return Targets(*self(torch.as_tensor(responses)))
+
+    def design(self, features: Array) -> tuple[Tensor, Tensor]:
+        """… × rows × features, scaled and split in float64."""
+        return self(torch.as_tensor(features, device=self.device).double())
 
     def __call__(self, values: Tensor) -> tuple[Tensor, Tensor]:
         """… × rows × columns to training and test rows. Test rows are centred on their own mean,
@@ -80,7 +88,9 @@ class Scaler:
         for basis in (self.trends, self.confounds):
             if basis is not None:
                 basis = basis.to(values.dtype)
-                values[..., : len(basis), :] -= basis @ (basis[: self.count].T @ train)
+                values[..., : len(basis), :] -= product(
+                    basis, product(basis[: self.count].T, train)
+                )
                 variance = _mean_square(train)
         values *= torch.where(varies & (variance > DUST**2 * size), variance.rsqrt(), 0)
         return values
@@ -109,35 +119,16 @@ class Targets:
 
     train: Tensor
     test: Tensor
-    # The degrees of freedom that the test rows have left.
-    free_rows: int
-    detrended: bool = False
 
     @cached_property
     def gram(self) -> Tensor:
         """YYᵀ, from which a shared penalty is chosen at a cost that does not grow with targets."""
-        return _gram(self.train, self.train)
+        return product(self.train, self.train.T).double()
 
     @cached_property
     def factor(self) -> Tensor:
-        """A matrix with the same YYᵀ and no more columns than rows."""
-        if self.train.shape[1] <= len(self.train):
+        """A matrix with the same YYᵀ and, if the rows are few, no more columns than rows."""
+        if not len(self.train) < min(self.train.shape[1], _MOST_FACTORED):
             return self.train
         values, vectors = torch.linalg.eigh(self.gram)
         return (vectors * values.clamp_min(0).sqrt()).float()
-
-    def components(self, count: int) -> tuple["Targets", float]:
-        """Scores on the training rows' leading principal components, and the variance kept."""
-        tall = len(self.train) > self.train.shape[1]
-        values, vectors = torch.linalg.eigh(
-            _gram(self.train.T, self.train.T) if tall else self.gram
-        )
-        kept = (values > DUST * values[-1]).nonzero()[:, 0].flip(0)[:count]
-        lengths, vectors = values[kept].sqrt(), vectors[:, kept]
-        axes = vectors.float() if tall else self.train.T @ (vectors / lengths).float()
-        share = float(values[kept].sum() / values.sum().clamp_min(1e-30))
-        return replace(self, train=self.train @ axes, test=self.test @ axes), share
-
-
-def _gram(first: Tensor, second: Tensor) -> Tensor:
-    return (first @ second.T).double()

@@ -80,8 +80,8 @@ class Splits(ABC):
         """Turn stored features, items or slots × dimensions, into rows × columns."""
 
     @abstractmethod
-    def autocorrelation_design(self) -> Array:
-        """Return the design of the autocorrelation baseline."""
+    def autocorrelation_design(self, split: Split) -> Array:
+        """Return the design of the autocorrelation baseline in one fold."""
 
     @abstractmethod
     def confounds(self, stimuli: Stimuli, confounding: Confounding) -> Confounds:
@@ -122,9 +122,10 @@ class SentenceSplits(Splits):
         """Return the features of the rows."""
         return features if len(features) == len(self.kept) else features[self.kept]
 
-    def autocorrelation_design(self) -> Array:
+    def autocorrelation_design(self, split: Split) -> Array:
         """Return each sentence's indicator, blurred over its neighbours."""
-        return self.design(blurred_identity(self._folds.passage, len(self._folds.fold)))
+        sides = self.kept[split.train], self.kept[split.test]
+        return self.design(blurred_identity(self._folds.passage, len(self._folds.fold), *sides))
 
     def confounds(self, stimuli: Stimuli, confounding: Confounding) -> Confounds:
         """Return the sentences' lengths and places, and any confounds that the study adds."""
@@ -179,7 +180,7 @@ class VolumeSplits(Splits):
         """Delay the features, and detrend and z-score each segment."""
         return self.prepared(delayed(features, self._sources))
 
-    def autocorrelation_design(self) -> Array:
+    def autocorrelation_design(self, split: Split) -> Array:
         """Return bumps in time: each run's own, and some that all runs share."""
         bumps = [bumps_in_time(self.story, self.seconds)]
         if len(self._runs) > 1:

@@ -1,9 +1,9 @@
 """One subject in one fold: what a metric is computed from, and what it must give back."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import ClassVar
 
 import numpy as np
@@ -11,12 +11,17 @@ import torch
 from torch import Tensor
 
 from brainalign.arrays import Array, renumbered
-from brainalign.encoding.correlation import Correlation, Observed
+from brainalign.data.columns import derived
+from brainalign.encoding.correlation import Averages, Jackknife
 from brainalign.encoding.fitting import Fit
 from brainalign.encoding.protocol import Protocol, Subject
 from brainalign.encoding.ridge import FixedPenalty, Ridge
-from brainalign.encoding.scaling import Scaler, Targets
+from brainalign.encoding.scaling import Scaler
 from brainalign.encoding.splits import Split
+from brainalign.encoding.target_chunks import TargetChunks
+
+# The scaled training and test rows of a design, in float64.
+Scaled = tuple[Tensor, Tensor]
 
 
 @dataclass
@@ -28,26 +33,74 @@ class TargetScores:
     # cells × regions × the fold's blocks, where the first region is all targets and may be the only
     # one. A metric without them gets no intervals.
     by_block: Tensor | None
-    # For each cell, the share of the fit to the training rows that holds on the test rows.
+    # For each cell: the share of the fit to the training rows that holds on the test rows, and the
+    # score on the inner folds, by which the best layer is chosen.
     generalising: Tensor
-    fit: Fit
+    inner: Tensor
+    # cells × 2: how often the smallest and the largest penalty were chosen.
+    edges: Tensor
+
+    @classmethod
+    def of(cls, averages: Averages, inner: Tensor, edges: Tensor) -> list["TargetScores"]:
+        """Return the scores of each of the measures that were averaged."""
+        measures = zip(averages.by_target(), averages.by_block(), strict=True)
+        return [cls(*pair, averages.generalising(), inner, edges) for pair in measures]
+
+    @classmethod
+    def joined(cls, batches: Iterable["TargetScores"]) -> "TargetScores":
+        """Make one batch of several."""
+        return cls(*map(torch.cat, zip(*(vars(batch).values() for batch in batches), strict=True)))
 
 
 class SubjectFold:
-    """One subject's responses in one fold, raw or freed of the confounds as `scaler` has them."""
+    """One subject's responses in one fold, raw or freed of the confounds as `scaler` has them.
 
-    def __init__(self, subject: Subject, protocol: Protocol, split: Split, scaler: Scaler) -> None:
+    `control_bands` gives the bands of the controls, which the subjects of a panel share.
+    """
+
+    def __init__(
+        self,
+        subject: Subject,
+        protocol: Protocol,
+        split: Split,
+        scaler: Scaler,
+        control_bands: Callable[[], list[Scaled]],
+    ) -> None:
         self.subject, self.protocol, self.split, self.scaler = subject, protocol, split, scaler
-        responses, count = subject.responses, subject.responses.shape[1]
+        self.control_bands, count = control_bands, subject.responses.shape[1]
         # The targets that this fold scores, and among those the members of each region.
         self.selected = subject.selected(split) if subject.selected else np.arange(count)
         self.regions = renumbered(subject.regions, self.selected, count)
-        self.targets = scaler.targets(
-            responses[:, self.selected] if subject.selected else responses
-        )
         # The block of each test row.
         self.block = protocol.block[split.test]
-        self.observed = Observed(self.targets, self.block, self.regions * protocol.regional_blocks)
+        self.targets = TargetChunks(scaler, derived(subject.responses, self.selected), self.block)
+        detrended = split.trends is not None
+        self.jackknife = Jackknife(self.block, scaler.free_rows, detrended, scaler.device)
+
+    def averages(self) -> Averages:
+        """Start to average some scores over the fold's targets."""
+        regions = self.regions * self.protocol.regional_blocks
+        return Averages(self.jackknife, self.targets.count, regions)
+
+
+def subject_folds(
+    subjects: list[Subject], protocol: Protocol, split: Split, scaler: Scaler
+) -> list[SubjectFold]:
+    """Return one fold of each subject of a panel."""
+
+    @cache
+    def control_bands() -> list[Scaled]:
+        return [scaler.design(band.load(split.fold, slice(1))[0]) for band in protocol.controls]
+
+    return [SubjectFold(subject, protocol, split, scaler, control_bands) for subject in subjects]
+
+
+@dataclass
+class Needs:
+    """What a fit must give beside r."""
+
+    predictions: bool
+    r2: bool
 
 
 @dataclass
@@ -55,43 +108,56 @@ class Batch:
     """A batch of cells whose ridge is solved, to be fitted to one subject's fold."""
 
     fold: SubjectFold
+    # cells × rows × features
+    design: Scaled
     ridge: Ridge | FixedPenalty
-    cells: int
     # Targets are fitted this many at a time.
     width: int
-    keeps_predictions: bool
+    needs: Needs
 
-    def fit(self, targets: Targets) -> Fit:
+    @property
+    def cells(self) -> int:
+        """How many cells there are."""
+        return len(self.design[0])
+
+    def fit(self, targets: TargetChunks) -> Fit:
         """Fit the ridge to any responses on the fold's rows."""
         return Fit(self.ridge, self.cells, targets, self.fold.protocol.penalty, self.width)
 
     @property
     def pearson(self) -> TargetScores:
         """Pearson's r on the test rows."""
-        return self._fitted[0]
+        return self._fitted[0][0]
+
+    @property
+    def r2(self) -> TargetScores:
+        """The share of the test rows' variance that is explained. Needs `Scorer.needs_r2`."""
+        return self._fitted[0][1]
 
     @property
     def predictions(self) -> Tensor:
         """cells × test rows × targets, centred, on the CPU. Needs `Scorer.needs_predictions`."""
-        assert self.keeps_predictions
+        assert self.needs.predictions
         return self._fitted[1]
 
     @cached_property
-    def _fitted(self) -> tuple[TargetScores, Tensor]:
+    def _fitted(self) -> tuple[list[TargetScores], Tensor]:
         """One fit serves every metric that asks."""
-        fit, r = self.fit(self.fold.targets), Correlation(self.cells, self.fold.observed)
-        kept = torch.empty((self.cells * self.keeps_predictions, *self.fold.targets.test.shape))
-        for targets, predictions, leverage in fit:
-            if self.keeps_predictions:
-                kept[:, :, targets] = predictions
-            r.add(targets, predictions, leverage)
-        return TargetScores(r.by_target, r.by_block(), r.generalising(), fit), kept
+        fit, averages = self.fit(self.fold.targets), self.fold.averages()
+        shape = self.cells * self.needs.predictions, len(self.fold.block), self.fold.targets.count
+        kept = torch.empty(shape)
+        for predicted in fit:
+            if self.needs.predictions:
+                kept[:, :, predicted.columns] = predicted.values
+            averages.add(predicted.columns, predicted.agreement(self.needs.r2))
+        return TargetScores.of(averages, fit.inner_score(), fit.edge_shares()), kept
 
 
 class Scorer(ABC):
     """Computes one or more metrics in one subject's fold. study/metrics.py names each subclass."""
 
     needs_predictions: ClassVar = False
+    needs_r2: ClassVar = False
 
     def __init__(self, fold: SubjectFold) -> None:
         self.fold = fold

@@ -89,8 +89,8 @@ class _Tally:
                     axis=1, dtype=float
                 )
         self._generalising[cells, place] = found.generalising.cpu().numpy()
-        self._inner[cells, place] = found.fit.inner_score().cpu().numpy()
-        self._edges[cells, place] = found.fit.edge_shares().cpu().numpy()
+        self._inner[cells, place] = found.inner.cpu().numpy()
+        self._edges[cells, place] = found.edges.cpu().numpy()
         if found.by_block is None:
             return
         numbers, sizes = np.unique(scorer.block, return_counts=True)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from brainalign.arrays import Array, column_correlation, renumbered
+from brainalign.data.columns import Columns, derived, taken
 from brainalign.data.recording import Recording
 from brainalign.encoding.splits import Split, Splits
 from brainalign.errors import UserError, suggestion
@@ -23,7 +24,7 @@ class SelectedTargets:
     targets: Array
     # Indices into `targets`.
     regions: dict[str, Array]
-    responses: Array
+    responses: Array | Columns
     # 2 × rows × targets, which is 0 in the rows that are not `repeated`.
     halves: Array | None
     repeated: Array
@@ -87,18 +88,24 @@ def select_targets(
     if share < 1 and recording.reliability is not None:
         targets, share = targets[_most_reliable(recording.reliability[targets], share)], 1
 
-    def chosen(values: Array) -> Array:
-        return values if len(targets) == count else values.take(targets, axis=1)
-
     halves, repeated = None, _repeated(recording, splits)
     if recording.halves is not None and (share < 1 or needs_repeats):
         halves = np.zeros((2, len(repeated), len(targets)), np.float32)
         scored = np.isin(np.asarray(recording.repeated), splits.kept)
         for half, values in zip(halves, recording.halves, strict=True):
-            half[repeated] = splits.prepared(chosen(values[scored]), repeated)
+            half[repeated] = splits.prepared(taken(values[scored], targets), repeated)
     members = dict(zip(regions, renumbered(regions.values(), targets, count), strict=True))
-    responses = splits.responses(chosen(recording.responses))
+    responses = prepared_responses(recording, splits, targets)
     return SelectedTargets(targets, members, responses, halves, repeated, share)
+
+
+def prepared_responses(
+    recording: Recording, splits: Splits, targets: Array | None = None
+) -> Array | Columns:
+    """Return the scored rows of some targets, or of all, ready to be fitted."""
+    values = recording.stored_responses
+    targets = np.arange(values.shape[1]) if targets is None else targets
+    return derived(values, targets, len(splits.kept), splits.responses)
 
 
 def _most_reliable(reliability: Array, share: float) -> Array:

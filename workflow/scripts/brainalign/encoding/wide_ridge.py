@@ -5,115 +5,165 @@ fit leaves the residuals A y, where A = I − QQᵀ − U diag(λ / (λ + α)) U
 leaves A[B, B]⁻¹ (A y)[B] there, with Q's weights refitted, so one decomposition serves all inner
 folds and penalties.
 
-To choose penalties, the eigenvalues are grouped into bands a factor of √2 wide, and each band takes
-its mean. One product per band then gives A y at every penalty. The final fit is exact. Bands a
+To choose penalties, the eigenvalues are grouped into bins a factor of √2 wide, and each bin takes
+its mean. One product per bin then gives A y at every penalty. The final fit is exact. Bins a
 factor of 2 wide would cost about 0.002 in held-out r.
 """
 
+from collections.abc import Callable
+from functools import partial
 from itertools import pairwise
 
 import torch
 from torch import Tensor
 
-from brainalign.encoding.inner_folds import InnerFolds
-from brainalign.encoding.ridge import NULL, Ridge, best_penalty, effective_parameters, spectrum
+from brainalign.encoding.inner_folds import InnerFold, InnerFolds
+from brainalign.encoding.ridge import (
+    NULL,
+    WeightedRidge,
+    effective_parameters,
+    on_test_rows,
+    spectrum,
+)
 from brainalign.encoding.scaling import Targets
+from brainalign.products import product
 
 # As shares of the largest eigenvalue, the penalties that float32 can validate. Smaller ones count
 # as the smallest. Past the largest, predictions only shrink in proportion.
 _SMALLEST, _LARGEST = 1e-7, 1e2
-_MOST_BANDS = 50
+_MOST_BINS = 50
+_SCATTER_STRIP = 512
 
 
-def banded(eigenvalues: Tensor) -> tuple[list[slice], Tensor]:
-    """The bands of ascending eigenvalues, and the mean of each."""
+def binned(eigenvalues: Tensor) -> tuple[list[slice], Tensor]:
+    """The bins of ascending eigenvalues, and the mean of each."""
     steps = 2 * torch.log2(eigenvalues[-1:] / eigenvalues).nan_to_num(0)
-    sizes = steps.clamp_max(_MOST_BANDS - 1).floor().unique_consecutive(return_counts=True)[1]
-    bands = [slice(*pair) for pair in pairwise([0, *sizes.cumsum(0).tolist()])]
-    return bands, torch.stack([eigenvalues[band].mean() for band in bands])
+    sizes = steps.clamp_max(_MOST_BINS - 1).floor().unique_consecutive(return_counts=True)[1]
+    bins = [slice(*pair) for pair in pairwise([0, *sizes.cumsum(0).tolist()])]
+    return bins, torch.stack([eigenvalues[members].mean() for members in bins])
 
 
-class Wide(Ridge):
+class HeldOutRows:
+    """What turns Uᵀy into one inner fold's residuals, at each distinct penalty."""
+
+    def __init__(self, ridge: "Wide", fold: InnerFold, vectors: Tensor, terms: Tensor) -> None:
+        self.fold, self.bins, self.complete = fold, ridge.bins, ridge.complete
+        # A is built from the share of each bin that stays in the residuals, and from what no bin
+        # spans. By subtraction from I, it would not be positive definite at small penalties.
+        staying = ridge.distinct[:, None] / (ridge.means + ridge.distinct[:, None])
+        parts = torch.stack([vectors[:, members] @ vectors[:, members].T for members in self.bins])
+        blocks = torch.tensordot(staying, parts, dims=1)
+        if not self.complete:
+            blocks += fold.identity() - terms @ terms.T - parts.sum(dim=0)
+            # The responses themselves join the bins' fits, for the part that no bin spans.
+            staying = torch.cat([staying - 1, torch.ones_like(staying[:, :1])], dim=1)
+        self.staying = staying.float()
+        self.vectors = [vectors[:, members].float().contiguous() for members in self.bins]
+        # penalties × rows × rows: A[B, B]⁻¹, with the fold's weighting of errors.
+        self.solvers = fold.solve(blocks, fold.weighted(-0.5, fold.identity())).mT.float()
+        self.solvers = self.solvers.contiguous()
+
+    def fit_residuals(self, scores: Tensor, y: Tensor) -> Tensor:
+        """(A y)[B], as penalties × rows × targets. `scores` is Uᵀy, and `y` has all rows."""
+        fits = [product(u, scores[part]) for u, part in zip(self.vectors, self.bins, strict=True)]
+        fits += [] if self.complete else [y[self.fold.rows]]
+        mixed = product(self.staying, torch.stack(fits).flatten(1))
+        return mixed.unflatten(1, fits[0].shape)
+
+
+class Wide(WeightedRidge):
     """Takes one cell at a time."""
 
-    def __init__(self, train: Tensor, test: Tensor, alphas: Tensor, inner: InnerFolds) -> None:
-        values, vectors, across = _decomposed(train[0], test[0], inner)
-        self.inner, self.basis, self.across = inner.folds, vectors.float(), across.float()
-        self.shrink = (1 / (values[:, None] + alphas)).float()
-        self.parameters = effective_parameters(values[None], alphas)
-        self.bands, means = banded(values)
-        largest = values[-1].clamp_min(1)
-        distinct, self.place = alphas.clamp(_SMALLEST * largest, _LARGEST * largest).unique(
+    def __init__(
+        self, train: Tensor, test: Tensor | None, alphas: Tensor, inner: InnerFolds
+    ) -> None:
+        self.values, vectors, axes = _decomposed(train[0], inner)
+        self.readout = on_test_rows(test, axes[None])
+        self.shrink = (1 / (self.values[:, None] + alphas)).float()
+        self.parameters = effective_parameters(self.values[None], alphas)
+        self.bins, self.means = binned(self.values)
+        largest = self.values[-1] if self.values[-1] > 0 else alphas[0]
+        self.distinct, self.place = alphas.clamp(_SMALLEST * largest, _LARGEST * largest).unique(
             return_inverse=True
         )
-        further = (distinct[self.place] / alphas).clamp_max(1)
+        further = (self.distinct[self.place] / alphas).clamp_max(1)
         self.further_shrinkage = torch.stack([further.square(), further])[:, :, None]
-        # A is built from the share of each band that stays in the residuals, and from what no band
-        # spans. By subtraction from I, it would not be positive definite at small penalties.
-        staying = distinct[:, None] / (means + distinct[:, None])
-        self.complete = sum(inner.nuisance.shape[1:] + vectors.shape[1:]) == len(vectors)
-        self.staying, self.solvers = staying.float(), []
-        for fold in self.inner:
-            held_vectors, terms = vectors[fold.rows], inner.nuisance[fold.rows]
-            parts = torch.stack(
-                [held_vectors[:, band] @ held_vectors[:, band].T for band in self.bands]
-            )
-            blocks = torch.tensordot(staying, parts, dims=1)
-            if not self.complete:
-                blocks += fold.identity() - terms @ terms.T - parts.sum(dim=0)
-            solver = fold.solve(blocks, fold.weighted(-0.5, fold.identity())).mT
-            self.solvers.append(solver.float().contiguous())
+        self.complete = inner.nuisance.shape[1] + len(self.values) == train.shape[1]
+        try:
+            self._hold_out(vectors(torch.float32), inner)
+        except torch.linalg.LinAlgError:  # Some feature lies almost wholly within one inner fold.
+            self._hold_out(vectors(torch.float64), inner)
+
+    def _hold_out(self, vectors: Tensor, inner: InnerFolds) -> None:
+        self.basis = vectors.T.float().contiguous()
+        self.held_out = [
+            HeldOutRows(self, fold, vectors[fold.rows].double(), inner.nuisance[fold.rows])
+            for fold in inner.folds
+        ]
 
     @staticmethod
     def footprint(n: int, p: int, a: int, k: int) -> tuple[int, float]:
         """Return the values held for one target, and the solver's bytes, per cell."""
-        return min(n, p) + (_MOST_BANDS + 2 * a) * n // k, float("inf")
+        return min(n, p) + (2 * _MOST_BINS + 2 * a) * n // k, float("inf")
 
-    def _sums(self, y: Tensor) -> tuple[Tensor, Tensor]:
-        """Uᵀy, and the inner sums, 2 × 1 × a × v."""
-        scores = self.basis.T @ y
-        sums = y.new_zeros((2, len(self.staying), y.shape[1]), dtype=torch.float64)
-        for fold, solver in zip(self.inner, self.solvers, strict=True):
-            held_basis, held = self.basis[fold.rows], y[fold.rows]
-            fits = y.new_empty((len(self.bands), *held.shape))
-            for band, fit in zip(self.bands, fits, strict=True):
-                torch.mm(held_basis[:, band], scores[band], out=fit)
-            residuals = torch.tensordot(self.staying, fits, dims=1)
-            if not self.complete:
-                residuals += held - fits.sum(dim=0)
-            observed = fold.weighted(0.5, held)
-            predictions = torch.baddbmm(observed, solver, residuals, alpha=-1)
+    def validate(self, y: Tensor) -> tuple[Tensor, Tensor]:
+        """Return Uᵀy, and the inner sums, 2 × 1 × a × v."""
+        y = y.contiguous()
+        scores = product(self.basis, y)
+        sums = y.new_zeros((2, len(self.distinct), y.shape[1]), dtype=torch.float64)
+        for held in self.held_out:
+            observed = held.fold.weighted(0.5, y[held.fold.rows])
+            predictions = held.fit_residuals(scores, y)
+            for solver, rows in zip(held.solvers, predictions, strict=True):
+                torch.sub(observed, product(solver, rows), out=rows)
             sums[0] += torch.linalg.vecdot(predictions, predictions, dim=1)
             sums[1] += predictions.mul_(observed).sum(dim=1)
         return scores, (sums[:, self.place] * self.further_shrinkage)[:, None]
 
-    def fit_each(self, y: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Choose a penalty for each target, and predict with it."""
-        scores, sums = self._sums(y)
-        choice, chosen = best_penalty(sums)
-        return (self.across @ scores.mul_(self.shrink[:, choice[0]]))[None], choice, chosen
+    def weights(self, y: Tensor, projected: Tensor, choice: Tensor) -> Tensor:
+        """Return the weights of the eigenvectors."""
+        return projected.mul_(self.shrink[:, choice[0]])[None]
+
+    def project(self, y: Tensor) -> Tensor:
+        """Return Uᵀy."""
+        return product(self.basis, y)
 
     def pooled_sums(self, targets: Targets) -> Tensor:
         """Return the inner sums of each penalty, added over all targets."""
-        parts = [self._sums(y)[1].sum(dim=-1) for y in targets.factor.split(1024, dim=1)]
+        parts = [self.validate(y)[1].sum(dim=-1) for y in targets.factor.split(1024, dim=1)]
         return torch.stack(parts).sum(dim=0)
 
-    def operators(self, choice: Tensor) -> list[Tensor]:
-        """Return the matrices that turn y into predictions, for one penalty per cell."""
-        return [self.basis.T[None], (self.across * self.shrink[:, choice[0]])[None]]
 
-
-def _decomposed(train: Tensor, test: Tensor, inner: InnerFolds) -> tuple[Tensor, Tensor, Tensor]:
-    """λ, U, and the test rows' kernel with the training rows times U."""
+def _decomposed(
+    train: Tensor, inner: InnerFolds
+) -> tuple[Tensor, Callable[[torch.dtype], Tensor], Tensor]:
+    """λ, what gives U in at least some precision, and XᵀU."""
     rows, columns = train.shape
     longest = max(len(fold.directions) for fold in inner.folds)
     # XᵀX is the smaller, but what it leaves unspanned must have ample room in every inner fold.
     if columns + inner.nuisance.shape[1] + 2 * longest <= rows:
-        values, axes = spectrum(train.T @ train)
+        values, axes = spectrum(_lower_scatter(train))
         if (real := values > 0).any():
             lengths, axes = values[real].sqrt(), axes[:, real]
-            return values[real], train @ (axes / lengths), test @ (axes * lengths)
-        return values[:1], torch.zeros_like(train[:, :1]), torch.zeros_like(test[:, :1])
+            return values[real], partial(_left_vectors, train, axes, lengths), axes * lengths
+        return values[:1], lambda _: torch.zeros_like(train[:, :1]), axes[:, :1]
     values, vectors = inner.kernel_spectrum(train)
     real = values > NULL * values[-1]
-    return values * real, vectors, test @ train.T @ vectors * real
+    return values * real, lambda _: vectors, train.T @ vectors * real
+
+
+def _lower_scatter(train: Tensor) -> Tensor:
+    """The lower triangle of XᵀX, which is all that its decomposition reads."""
+    scatter = train.new_zeros((train.shape[1],) * 2)
+    for start in range(0, len(scatter), _SCATTER_STRIP):
+        stop = start + _SCATTER_STRIP
+        scatter[start:stop, :stop] = train[:, start:stop].T @ train[:, :stop]
+    return scatter
+
+
+def _left_vectors(train: Tensor, axes: Tensor, lengths: Tensor, precision: torch.dtype) -> Tensor:
+    """The faintest directions, which float32 would swamp, are always found in float64."""
+    whitening, faint = axes / lengths, lengths < 1e-3 * lengths[-1]
+    vectors = product(train.to(precision), whitening.to(precision))
+    vectors[:, faint] = (train @ whitening[:, faint]).to(precision)
+    return vectors

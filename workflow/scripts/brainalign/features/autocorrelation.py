@@ -5,16 +5,31 @@ import numpy as np
 
 from brainalign.arrays import Array, place_in_group
 
-_SENTENCE_WIDTH = 1.5
+_SENTENCE_WIDTH, _REACH = 1.5, 3
+MOST_INDICATORS = 1000
 _BUMP_SPACING, _BUMP_WIDTH = 8.0, 5.0
 _MOST_BUMPS = 600
 
 
-def blurred_identity(group: Array | None, count: int) -> Array:
-    """OASM: each sentence's own indicator, blurred within its passage, or else along the list."""
+def blurred_identity(group: Array | None, count: int, train: Array, test: Array) -> Array:
+    """OASM: each sentence's own indicator, blurred within its passage, or else along the list.
+
+    Only an indicator that reaches both `train` and `test` sentences can predict anything. Where
+    there is none, the design is empty. Of very many sentences, only some of those are taken.
+    """
     group = np.zeros(count, int) if group is None else group
     place = np.array(place_in_group(group))
-    return _bumps(place[:, None] - place, _SENTENCE_WIDTH) * (group[:, None] == group)
+    # On this line, passages lie out of each other's reach.
+    line, reach = group * (count + _REACH + 1) + place, np.arange(-_REACH, _REACH + 1)
+    shared = np.isin(line, line[train][:, None] + reach) & np.isin(
+        line, line[test][:, None] + reach
+    )
+    if not shared.any():
+        return np.zeros((count, 1), np.float32)
+    centres = (
+        line if count <= MOST_INDICATORS else line[shared][:: -(-shared.sum() // MOST_INDICATORS)]
+    )
+    return _bumps(line[:, None] - centres, _SENTENCE_WIDTH)
 
 
 def bumps_in_time(run: Array, seconds: Array) -> Array:

@@ -56,8 +56,8 @@ def _added_confounds(stimuli: Stimuli, names: list[str], delays: int, test_rows:
             f"`confounds`: these take {columns} columns{' with their delays' * (delays > 1)}, "
             f"which is more than a third of the {test_rows} rows of the smallest test fold. "
             "Removing them would remove the signal too. Use fewer confounds or fewer `folds`. So "
-            "many predictors belong in a joint fit as `controls`, which this version does not "
-            "have yet; you can score them as a model of their own, with `features`."
+            "many predictors belong in a joint fit: give them an entry of `models` with "
+            "`features`, and list that under `controls`."
         )
     values = [stimuli.columns[column_key(name)] for name in names]
     return np.array(values, float).reshape(len(names), len(stimuli.text)).T

@@ -1,6 +1,8 @@
 """All layers and context lengths of one model in one condition, written as they come."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 
 import h5py
@@ -12,17 +14,19 @@ from brainalign.data.stimuli import Narrative, Sentences, Stimuli
 from brainalign.device import backing_off
 from brainalign.errors import UserError
 from brainalign.features.feature_file import NO_CONTEXT, ArrayName, FeatureInfo, ModelInfo
+from brainalign.features.input_embeddings import write_input_embeddings
 from brainalign.features.kernels import speed_up
-from brainalign.features.language_model import LanguageModel, load_model
-from brainalign.features.pooling import pooled_features
+from brainalign.features.language_model import NO_SURPRISAL, LanguageModel, load_model
+from brainalign.features.pooling import Pooled, pooled_features, pooled_surprisal
 from brainalign.features.position import count_masked_positions, remove_position
 from brainalign.features.punctuation import Rewritten, apply_scenario
 from brainalign.features.tokenizer import WordTokenizer
 from brainalign.features.windows import InputSequence, SequenceBuilder, Window, windows_by_start
+from brainalign.features.word_count import word_count
 from brainalign.progress import progress
 from brainalign.store import Quality
 from brainalign.study.claims import ModelClass
-from brainalign.study.experiment_keys import NarrativeExtraction, SentenceExtraction, Unit
+from brainalign.study.experiment_keys import NarrativeExtraction, SentenceExtraction
 from brainalign.study.models import Checkpoint
 from brainalign.study.step_settings import ExtractSettings
 
@@ -58,6 +62,12 @@ def extract(
         sorted(extraction.units, reverse=True),
         _check_input(model, builder, present, stimuli, settings),
     )
+    if settings.measure != "states":
+        source = "untrained " * settings.checkpoint.untrained + settings.checkpoint.source
+        info.model = ModelInfo("features", 0, f"{settings.measure} of {source}", width=1)
+    if settings.measure == "embeddings":
+        info.model.width = write_input_embeddings(model, builder, file)
+        return replace(info, contexts=[NO_CONTEXT])
     if settings.scenario.changes_text:
         info.quality["marks hit"] = rewritten.marks_hit
     try:
@@ -70,7 +80,13 @@ def extract(
         speed_up(model.module)
     file["present"] = present
     windows = windows_by_start(stimuli, extraction)
-    _run(model, builder, present, windows, info, file, batch_tokens or _BATCH_TOKENS[device.type])
+    pool = partial(pooled_features, model, info.units, builder.word_tokenizer.pad)
+    if settings.measure == "surprisal":
+        pool = partial(pooled_surprisal, model, builder.word_tokenizer.pad)
+    _run(pool, builder, present, windows, info, file, batch_tokens or _BATCH_TOKENS[device.type])
+    if settings.measure == "surprisal" and isinstance(stimuli, Sentences):
+        words = np.array([word_count(text) for text in stimuli.text])
+        file[str(ArrayName("layer", NO_CONTEXT, 0))][:, 0, 0] /= words
     return info
 
 
@@ -82,6 +98,12 @@ def _prepare(
     word_tokenizer.check_reads_word_by_word(
         [word for words in rewritten.items[:300] for word in words][:1000]
     )
+    if settings.measure == "surprisal":
+        if not model.causal:
+            raise UserError(NO_SURPRISAL)
+        # The first token needs something to be predicted from.
+        starts = [model.tokenizer.bos_token_id, model.tokenizer.eos_token_id, word_tokenizer.pad]
+        word_tokenizer.prefix = word_tokenizer.prefix or (next(t for t in starts if t is not None),)
     pooling = extraction.pooling.decoder if model.causal else extraction.pooling.encoder
     if pooling == "cls" and (model.causal or not word_tokenizer.prefix):
         raise UserError(
@@ -133,7 +155,7 @@ def _check_input(
             "model of this language, or raise `max_unknown_share` from "
             f"{settings.extraction.max_unknown_share:g}."
         )
-    limit = model.longest_input()
+    limit = float("inf") if settings.measure == "embeddings" else model.longest_input()
     for windows in windows_by_start(stimuli, settings.extraction):
         # A rough count, with room for special tokens, says which windows need an exact one.
         if windows and lengths[windows[-1].items].sum() + 32 > limit:
@@ -168,7 +190,7 @@ def _describe(model: LanguageModel, tokenizer: WordTokenizer, checkpoint: Checkp
 
 
 def _run(
-    model: LanguageModel,
+    pool: Callable[[list[InputSequence]], Pooled],
     builder: SequenceBuilder,
     present: list[bool],
     windows: Iterable[list[Window]],
@@ -176,25 +198,18 @@ def _run(
     file: h5py.File,
     batch_tokens: int,
 ) -> None:
-    values_per_pool = (model.depth + 1) * (info.model.width or 1024) * len(info.units)
+    values_per_pool = (info.model.depth + 1) * (info.model.width or 1024) * len(info.units)
     with progress(sum(present) * len(info.contexts), "windows") as bar:
         for sequences in _chunks(builder, present, windows, _VALUES_IN_MEMORY // values_per_pool):
             sequences.sort(key=lambda sequence: -len(sequence.ids))
-            pools = np.array([pool[:2] for sequence in sequences for pool in sequence.pools])
+            pools = np.array([one[:2] for sequence in sequences for one in sequence.pools])
             # Rows are laid out as they will be stored: by context, then by item.
             order = np.lexsort((pools[:, 1], pools[:, 0]))
             rows, features = np.argsort(order), {}
             while sequences:
 
-                def work(
-                    size: int, sequences: list[InputSequence] = sequences
-                ) -> dict[tuple[Unit, int], Array]:
-                    return pooled_features(
-                        model,
-                        _batch(sequences, size),
-                        info.units,
-                        builder.word_tokenizer.pad,
-                    )
+                def work(size: int, sequences: list[InputSequence] = sequences) -> Pooled:
+                    return pool(_batch(sequences, size))
 
                 pooled, batch_tokens = backing_off(work, batch_tokens)
                 for key, values in pooled.items():
@@ -235,9 +250,7 @@ def _chunks(
         yield chunk
 
 
-def _write(
-    file: h5py.File, features: dict[tuple[Unit, int], Array], pools: Array, items: int
-) -> None:
+def _write(file: h5py.File, features: Pooled, pools: Array, items: int) -> None:
     # Stretches of consecutive items are each one write.
     breaks = np.flatnonzero((np.diff(pools[:, 0]) != 0) | (np.diff(pools[:, 1]) != 1)) + 1
     edges = [0, *breaks, len(pools)]

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import h5py
+import numpy as np
 
 from brainalign.arrays import Array
 from brainalign.errors import UserError, listing
@@ -20,6 +21,8 @@ from brainalign.study.experiment_keys import Unit
 from brainalign.study.step_settings import Layers
 
 NO_CONTEXT = 0
+# The measure of quality of features that are looked up.
+UNKNOWN_SHARE = "unknown-word share"
 
 
 @dataclass
@@ -70,6 +73,19 @@ class ArrayName(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.unit}/{self.context}/{self.layer}"
+
+
+def write_single_array(file: h5py.File, items: list[list[Array]]) -> int:
+    """Store the mean of each item's vectors, and return their width.
+
+    An item without any is not `present`, and gets the mean of the others.
+    """
+    present = np.array([bool(vectors) for vectors in items])
+    means = np.array([sum(vectors[1:], vectors[0]) / len(vectors) for vectors in items if vectors])
+    values = np.empty((len(items), 1, means.shape[1]), np.float32)
+    values[present, 0], values[~present, 0] = means, means.mean(axis=0)
+    file["present"], file[str(ArrayName("layer", NO_CONTEXT, 0))] = present, values
+    return means.shape[1]
 
 
 class FeatureFile(Stored):

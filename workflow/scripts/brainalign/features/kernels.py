@@ -4,22 +4,19 @@ from functools import partial
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 from transformers import Conv1D
 from transformers.activations import NewGELUActivation
+
+from brainalign.products import AVAILABLE, linear
 
 # Packing keeps a second copy of the weights, which only a small model can afford.
 _MOST_PACKED = 400_000_000
 
 
-def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """Through oneDNN, a fifth faster than torch's default on AMD. `weight` must be contiguous."""
-    return torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
-
-
 def speed_up(module: Any) -> None:
     """Replace a model's linear layers and activations by faster kernels, in place."""
-    if not torch.backends.mkldnn.is_available():
+    if not AVAILABLE:
         return
     packed = sum(weight.numel() for weight in module.parameters()) <= _MOST_PACKED
     for part in module.modules():

@@ -13,6 +13,7 @@ from brainalign.errors import UserError, listing
 from brainalign.study.step_settings import ExtractSettings
 
 PROBE_LENGTH = 8
+NO_SURPRISAL = "Surprisal needs a decoder, which predicts each token from the earlier ones alone."
 
 
 @dataclass
@@ -93,11 +94,17 @@ def _load(folder: str, settings: ExtractSettings) -> LanguageModel:
         "attn_implementation": "eager" if "attention" in settings.extraction.units else None,
     }
     config = transformers.AutoConfig.from_pretrained(folder, **trust)
+    loader = transformers.AutoModel
+    if settings.measure == "surprisal":
+        loader = transformers.AutoModelForCausalLM
+        is_known = type(config) in transformers.MODEL_FOR_CAUSAL_LM_MAPPING
+        if config.is_encoder_decoder or not (is_known or hasattr(config, "auto_map")):
+            raise UserError(NO_SURPRISAL)
     if settings.checkpoint.untrained:
         torch.manual_seed(settings.weight_seed)
-        module = transformers.AutoModel.from_config(config, **options, **trust)
+        module = loader.from_config(config, **options, **trust)
     else:
-        module, report = transformers.AutoModel.from_pretrained(
+        module, report = loader.from_pretrained(
             folder, weights_only=True, output_loading_info=True, **options, **trust
         )
         unused = (
@@ -106,9 +113,10 @@ def _load(folder: str, settings: ExtractSettings) -> LanguageModel:
             "inv_freq",
             *(["decoder."] if config.is_encoder_decoder else []),
         )
-        if missing := [
-            key for key in report["missing_keys"] if not any(part in key for part in unused)
-        ]:
+        missing = [key for key in report["missing_keys"] if not any(part in key for part in unused)]
+        if missing and settings.measure == "surprisal" and not getattr(config, "is_decoder", True):
+            raise UserError(NO_SURPRISAL)
+        if missing:
             raise UserError(
                 f"Its checkpoint lacks {listing(sorted(missing), 4)}, which would be left random."
             )

@@ -13,30 +13,60 @@ from brainalign.features.language_model import LanguageModel
 from brainalign.features.windows import InputSequence
 from brainalign.study.experiment_keys import Unit
 
+Pooled = dict[tuple[Unit, int], Array]
+_LOGIT_ROWS = 256
 
-def pooled_features(
-    model: LanguageModel, sequences: list[InputSequence], units: list[Unit], pad: int
-) -> dict[tuple[Unit, int], Array]:
-    """Per unit and layer: pools × heads × dimensions, with pools in the sequences' order."""
-    device, length = model.module.device, max(len(sequence.ids) for sequence in sequences)
-    ids = torch.tensor([r.ids + [pad] * (length - len(r.ids)) for r in sequences], device=device)
-    visible = torch.tensor(
-        [r.visible + [False] * (length - len(r.ids)) for r in sequences], device=device
-    )
-    pools = [
-        (row, places) for row, sequence in enumerate(sequences) for _, _, places in sequence.pools
-    ]
-    tokens = torch.tensor(
-        [row * length + place for row, places in pools for place in places], device=device
-    )
-    starts = torch.tensor(np.cumsum([0] + [len(places) for _, places in pools[:-1]]), device=device)
 
-    def mean(values: Tensor) -> Tensor:
-        flat = values.flatten(0, 1).flatten(1).float()
-        return torch.nn.functional.embedding_bag(tokens, flat, starts).view(
-            len(pools), *values.shape[2:]
+class _PaddedBatch:
+    """Sequences as one tensor of `ids`, with the tokens that each of their pools takes."""
+
+    def __init__(self, sequences: list[InputSequence], pad: int, device: torch.device) -> None:
+        length = max(len(sequence.ids) for sequence in sequences)
+        self.ids = torch.tensor(
+            [r.ids + [pad] * (length - len(r.ids)) for r in sequences], device=device
+        )
+        self.visible = torch.tensor(
+            [r.visible + [False] * (length - len(r.ids)) for r in sequences], device=device
+        )
+        pools = [
+            (row, places)
+            for row, sequence in enumerate(sequences)
+            for _, _, places in sequence.pools
+        ]
+        # Places count through all rows.
+        self.tokens = torch.tensor(
+            [row * length + place for row, places in pools for place in places], device=device
+        )
+        self.starts = torch.tensor(
+            np.cumsum([0] + [len(places) for _, places in pools[:-1]]), device=device
         )
 
+    def pooled(self, values: Tensor, mode: str = "mean") -> Tensor:
+        """sequences × tokens × … to pools × …"""
+        flat = values.flatten(0, 1).flatten(1).float()
+        found = torch.nn.functional.embedding_bag(self.tokens, flat, self.starts, mode=mode)
+        return found.view(len(self.starts), *values.shape[2:])
+
+
+def pooled_surprisal(model: LanguageModel, pad: int, sequences: list[InputSequence]) -> Pooled:
+    """As layer 0: pools × 1 × 1, the sum of −log₂ p over each pool's tokens."""
+    batch = _PaddedBatch(sequences, pad, model.module.device)
+    logits, ids = model.run(batch.ids, batch.visible).logits.flatten(0, 1), batch.ids.flatten()
+    bits = torch.zeros(len(ids), device=ids.device)
+    for tokens in batch.tokens.unique().split(_LOGIT_ROWS):
+        nats = torch.nn.functional.cross_entropy(
+            logits[tokens - 1].float(), ids[tokens], reduction="none"
+        )
+        bits[tokens] = nats / np.log(2)
+    return {("layer", 0): batch.pooled(bits.view(*batch.ids.shape, 1, 1), "sum").cpu().numpy()}
+
+
+def pooled_features(
+    model: LanguageModel, units: list[Unit], pad: int, sequences: list[InputSequence]
+) -> Pooled:
+    """Per unit and layer: pools × heads × dimensions, with pools in the sequences' order."""
+    batch = _PaddedBatch(sequences, pad, model.module.device)
+    ids, visible, mean = batch.ids, batch.visible, batch.pooled
     with ExitStack() as hooks:
         heads = hooks.enter_context(head_outputs(model)) if "head" in units else []
         output = model.run(ids, visible, attention="attention" in units)

@@ -77,12 +77,8 @@ def _by_story(
         layers, first = _layers(path := paths[story.name], None), 0
         if settings.rate != "volume":
             layers, first = _mean_per_volume(layers, settings.rate, story, narrative.tr, path)
-        check_covers_words(
-            np.broadcast_to(0, (max(first + layers.shape[1], 0), layers.shape[2])),
-            story,
-            narrative.tr,
-            path,
-        )
+        shape = max(first + layers.shape[1], 0), layers.shape[2]
+        check_covers_words(shape, story, narrative.tr, path)
         parts.append(layers)
         volumes.append(first + np.arange(layers.shape[1]))
     story_of_item = np.repeat(np.arange(len(volumes)), [*map(len, volumes)])

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from brainalign.figures import comparisons, curves, heatmaps
 from brainalign.figures.brains import glass_brains
 from brainalign.figures.style import Style
-from brainalign.results.experiment import ExperimentScores
+from brainalign.results.experiment import ExperimentScores, choice_column
 from brainalign.results.maps import GroupMap
 from brainalign.results.tsv import TableRow
 from brainalign.stats.bootstrap import Bootstrap
@@ -18,6 +18,8 @@ from brainalign.study.metrics import METRICS, metrics_for
 
 Drawn = Iterator[tuple[str, Figure, str]]
 _MOST_BRAINS = 6
+# The metrics that are drawn by region and on the brain.
+_MAPPED = ("r", "r_gain")
 
 
 def figures_of(
@@ -42,15 +44,15 @@ def figures_of(
     yield from _regions(results, leaders)
     yield from _heads(results, style)
     yield from _geometry(results, style)
-    if shown := [group_map for group_map in maps if group_map.name.split()[0] == "r"][
+    if shown := [group_map for group_map in maps if group_map.name.split()[0] in _MAPPED][
         :_MOST_BRAINS
     ]:
         yield (
             "brain",
             glass_brains(shown),
-            "The leading models' r and its contrasts, as the mean over subjects at the layer "
-            "chosen most often. A glass brain shows the most extreme voxel along each line of "
-            "sight. Descriptive: nothing is tested here.",
+            "The leading models' r, its contrasts and any gain over the controls, as the mean "
+            "over subjects at the layer chosen most often. A glass brain shows the most extreme "
+            "voxel along each line of sight. Descriptive: nothing is tested here.",
         )
 
 
@@ -161,18 +163,20 @@ def _regions(results: ExperimentScores, leaders: list[TableRow]) -> Drawn:
     most = f" Only the {heatmaps.MOST_REGIONS} highest regions are shown." * (
         len(results.regions) > heatmaps.MOST_REGIONS
     )
-    table = _as_led(
-        _tidy(results, "r", by_region=True), leaders, ["position", "punctuation", "layer"]
-    )
-    matrix = table.pivot_table("value", "region", "model").reindex(
-        results.regions, columns=[row["model"] for row in leaders]
-    )
-    yield (
-        "regions",
-        heatmaps.labelled_matrix(matrix, METRICS["r"].label, "model"),
-        "Mean r by region, at each model's most often chosen layer (the lowest, if several tie) "
-        f"and averaged over any context lengths.{most}",
-    )
+    for metric in filter(results.has, _MAPPED):
+        layer = choice_column(metric, "layer")
+        led = [row | {"layer": row[layer]} for row in leaders if metric in row]
+        table = _tidy(results, metric, by_region=True)
+        table = _as_led(table, led, ["position", "punctuation", "layer"])
+        matrix = table.pivot_table("value", "region", "model").reindex(
+            results.regions, columns=[row["model"] for row in led]
+        )
+        yield (
+            "regions" if metric == "r" else f"regions_{metric}",
+            heatmaps.labelled_matrix(matrix, METRICS[metric].label, "model"),
+            f"Mean {metric} by region, at each model's most often chosen layer (the lowest, if "
+            f"several tie) and averaged over any context lengths.{most}",
+        )
     if results.settings.regions or results.settings.top_share < 1:
         sizes = pd.DataFrame(results.region_sizes).fillna(0)
         yield (

@@ -10,20 +10,27 @@ from brainalign.figures.style import Style, legend, panels, reference_lines
 from brainalign.results.tsv import TableRow
 from brainalign.study.metrics import METRICS, metrics_for
 
+_MOST_COLUMNS = 4
+
 
 def leaderboard_plot(leaders: list[TableRow], style: Style) -> Figure:
     """Draw each model's score and interval, with a panel for each metric."""
     board = pd.DataFrame(leaders)
     metrics = [metric for metric in metrics_for("leaderboard") if metric in board]
-    figure = Figure((2.4 + 2.5 * len(metrics), 1.5 + 0.24 * len(board)), layout="constrained")
-    axes = figure.subplots(1, len(metrics), sharey=True, squeeze=False)[0]
-    for axis, metric in zip(axes, metrics, strict=True):
-        for place, row in enumerate(leaders):
+    rows = -(-len(metrics) // _MOST_COLUMNS)
+    columns = -(-len(metrics) // rows)
+    size = 2.4 + 2.5 * columns, 0.8 + rows * (0.7 + 0.24 * len(board))
+    figure = Figure(size, layout="constrained")
+    axes = figure.subplots(rows, columns, sharey=True, squeeze=False).ravel()
+    for axis in axes[len(metrics) :]:
+        axis.remove()
+    for axis, metric in zip(axes, metrics, strict=False):
+        for place, row in ((place, row) for place, row in enumerate(leaders) if metric in row):
             look = style.model(row["model"]) | {"label": None, "markersize": 5}
             axis.hlines(place, row[f"{metric}_low"], row[f"{metric}_high"], look["color"])
             axis.plot(row[metric], place, **look)
         axis.set_xlabel(METRICS[metric].label)
-        axis.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        axis.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
         reference_lines(
             [axis], board.assign(value=board[metric]), METRICS[metric].chance, vertical=True
         )

@@ -52,6 +52,7 @@ _MARKERS = "os^Dv<>"
 _BASELINES = {
     "baseline_confounds": ("confounds alone", "--"),
     "baseline_autocorrelation": ("autocorrelation alone", ":"),
+    "baseline_controls": ("controls alone", "-."),
 }
 # Keyword arguments for matplotlib's lines.
 LineStyle = dict[str, Any]
@@ -130,7 +131,7 @@ def reference_lines(
         (chance, {"label": "chance", "color": "0.75", "linewidth": 0.8})
     ]
     for model, (label, dashes) in _BASELINES.items():
-        if len(scores := table.loc[table["model"] == model, "value"]):
+        if len(scores := table.loc[table["model"] == model, "value"].dropna()):
             lines.append(
                 (
                     scores.mean(),

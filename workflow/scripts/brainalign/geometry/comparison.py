@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from brainalign.arrays import Array
+from brainalign.data.columns import taken
 from brainalign.data.recording import Recording
 from brainalign.encoding.splits import Splits, VolumeSplits
 from brainalign.encoding.target_selection import select_targets
@@ -76,7 +77,8 @@ class Brain:
     def __init__(self, recording: Recording, splits: Splits, settings: GeometrySettings) -> None:
         self.splits, self.options, self.seed = splits, settings.geometry, settings.seed
         self.selected = select_targets(recording, splits, settings.targets)
-        as_recorded = recording.responses[:, self.selected.targets]
+        as_recorded = taken(recording.stored_responses, self.selected.targets)
+        self.responses = taken(self.selected.responses)
         self.null = null_for(splits, as_recorded, self.options.permutations, self.seed)
         self.block_ids, self.block = np.unique(splits.block, return_inverse=True)
 
@@ -96,7 +98,7 @@ class Brain:
         return scores
 
     def _responses(self, rows: Array | slice = slice(None)) -> Array:
-        return self.selected.responses[rows][:, self.selected.reliable(rows)]
+        return self.responses[rows][:, self.selected.reliable(rows)]
 
     def rdm(self) -> Array:
         """Return the RDM of the responses over all rows."""

@@ -7,7 +7,8 @@ from brainalign.results.tsv import TableRow
 from brainalign.stats.effect_tables import Effects
 from brainalign.stats.leaderboard import chosen
 from brainalign.study.experiments import Experiment, NarrativeExperiment
-from brainalign.study.metrics import without_confounds
+from brainalign.study.metrics import METRICS, without_confounds
+from brainalign.study.models import CONTROLS_BASELINE
 
 R_PARTIAL = str(without_confounds("r"))
 # A baseline rivals the models once it reaches this share of the best one's r.
@@ -33,17 +34,20 @@ _CHANGES = {
 }
 
 
-def number(value: float | None) -> str:
-    """Write a score with three decimals."""
+def number(value: float | None, key: str = "") -> str:
+    """Write a score with three decimals, or with four if `key` names a share of variance."""
     if value is None or math.isnan(value):
         return "NA"
-    return f"{round(value, 3) + 0:.3f}".replace("-", "−")
+    digits = 4 if key in METRICS and METRICS[key].scale == "r2" else 3
+    return f"{round(value, digits) + 0:.{digits}f}".replace("-", "−")
 
 
 def with_interval(row: TableRow, key: str = "effect") -> str:
     """Write a row's estimate, followed by its interval in brackets."""
     low, high = (row.get(end if key == "effect" else f"{key}_{end}") for end in ("low", "high"))
-    return number(row.get(key)) + ("" if low is None else f" [{number(low)}, {number(high)}]")
+    metric = row.get("metric", "") if key == "effect" else key
+    interval = "" if low is None else f" [{number(low, metric)}, {number(high, metric)}]"
+    return number(row.get(key), metric) + interval
 
 
 def confound_names(settings: Experiment) -> str:
@@ -109,6 +113,7 @@ def findings(results: ExperimentScores, effects: Effects, level: float) -> list[
     sentences = [f"In {people}, {_highest(results, models, 'r')}"]
     if results.has(R_PARTIAL):
         sentences.append(f"With the confounds removed, {_highest(results, models, R_PARTIAL)}")
+    sentences += _beyond_controls(results, effects.leaderboard)
     for family in _CHANGES:
         rows = [
             row
@@ -117,6 +122,34 @@ def findings(results: ExperimentScores, effects: Effects, level: float) -> list[
         ]
         if rows:
             sentences.append(_effects(family, rows, level))
+    return sentences
+
+
+def control_names(settings: Experiment) -> str:
+    """Name the experiment's controls in words."""
+    rates = "speech rates" if isinstance(settings, NarrativeExperiment) else "sentence lengths"
+    return ", ".join([f"the {rates} and other confounds", *map(str, settings.controls)])
+
+
+def _beyond_controls(results: ExperimentScores, leaders: list[TableRow]) -> list[str]:
+    """What the controls score, and what each of the leading models adds to them."""
+    controls = next((row for row in leaders if row["model"] == CONTROLS_BASELINE), None)
+    tested = next(filter(results.has, ("r_gain", "r2_unique")), None)
+    if not (controls and tested):
+        return []
+    sentences = [
+        f"The controls ({control_names(results.settings)}) together score r = "
+        f"{with_interval(controls, 'r')}."
+    ]
+    # A control that is one array adds nothing to itself.
+    named = {control.model for control in results.settings.controls}
+    rows = [row for row in leaders if tested in row and (row["model"] not in named or row[tested])]
+    for row in sorted(rows, key=lambda row: -row[tested])[:_MOST_NAMED]:
+        verdict = "adds to them" if row[f"{tested}_low"] > 0 else "adds nothing clear to them"
+        scores = (
+            f"{m} = {with_interval(row, m)}" for m in METRICS if METRICS[m].joint and m in row
+        )
+        sentences.append(f"{row['model']} {verdict}: {'; '.join(scores)}.")
     return sentences
 
 

@@ -1,13 +1,13 @@
 """A methods paragraph, written from the settings that were used."""
 
 from brainalign.encoding.fold_rows import (
-    INNER_FOLD_VOLUMES,
     NARRATIVE_INNER_FOLDS,
     SENTENCE_INNER_FOLDS,
 )
 from brainalign.encoding.folds import ONSET_SECONDS
+from brainalign.encoding.grouping import INNER_FOLD_ROWS
 from brainalign.errors import listing
-from brainalign.report.findings import R_PARTIAL, confound_names
+from brainalign.report.findings import R_PARTIAL, confound_names, control_names
 from brainalign.results.experiment import ExperimentScores, FoldSummary
 from brainalign.study.claims import Statistics
 from brainalign.study.experiments import Experiment, NarrativeExperiment
@@ -133,13 +133,12 @@ def _penalty(settings: Experiment) -> str:
     if len(alphas) == 1:
         return f"a fixed penalty of {alphas[0]:g}"
     inner = f"up to {settings.inner_folds} inner folds"
-    if settings.inner_folds == "auto" and isinstance(settings, NarrativeExperiment):
+    if settings.inner_folds == "auto":
+        is_narrative = isinstance(settings, NarrativeExperiment)
         inner = (
-            f"at least {NARRATIVE_INNER_FOLDS} inner folds of at most about "
-            f"{INNER_FOLD_VOLUMES} volumes"
+            f"{NARRATIVE_INNER_FOLDS if is_narrative else SENTENCE_INNER_FOLDS} inner folds, or "
+            f"more where they would have exceeded about {INNER_FOLD_ROWS} rows"
         )
-    elif settings.inner_folds == "auto":
-        inner = f"up to {SENTENCE_INNER_FOLDS} inner folds"
     return (
         f"one penalty per {settings.penalty_per}, chosen among {len(alphas)} from "
         f"{alphas[0]:g} to {alphas[-1]:g} by {inner}, which refitted any trends and confounds"
@@ -149,6 +148,16 @@ def _penalty(settings: Experiment) -> str:
 def _further_metrics(results: ExperimentScores) -> list[str]:
     settings, parts = results.settings, []
     pca, searchlight = settings.response_pca, settings.searchlight
+    if results.has("r2"):
+        parts.append("R² was taken with predictions and responses centred on the test rows.")
+    if settings.fits_controls():
+        parts.append(
+            f"The controls were {control_names(settings)}. The confounds were "
+            f"{confound_names(settings)}. The controls were fitted alone, and together with each "
+            "model, by banded ridge regression with a penalty for each of them. r_joint is the r "
+            "of that joint fit, r_gain and r2_unique are its r and R² less those of the controls, "
+            "and r2_shared is the model's own R² less r2_unique."
+        )
     if results.has("r_pca"):
         parts.append(
             f"For r_pca, {pca.voxels} voxels were reduced to at most {pca.components} components "

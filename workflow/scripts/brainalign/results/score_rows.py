@@ -7,6 +7,7 @@ from brainalign.data.space import ALL_TARGETS
 from brainalign.results.experiment import ExperimentInfo
 from brainalign.results.scores import SubjectScores
 from brainalign.results.tsv import format_row, format_value
+from brainalign.study.metrics import METRICS
 from brainalign.study.step_settings import Condition
 
 _KEYS = ("experiment", "model", "subject", "layer", "position", "punctuation", "context", "seed")
@@ -37,7 +38,7 @@ def score_lines(
                 lines = [
                     f"{start}\t{region}\t{metric}\t{value:.7g}{ending}"
                     for metric, table in values.items()
-                    if metric != "r" or "r" in wanted
+                    if METRICS[metric].requested_as in wanted
                     for region, value in zip(regions.values(), table[index], strict=False)
                     if not math.isnan(value)
                 ]

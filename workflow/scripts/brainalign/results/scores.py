@@ -1,4 +1,4 @@
-"""The file that a score, geometry or ceiling job stores."""
+"""The file that a job of scores, controls, geometry or ceilings stores."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -89,6 +89,8 @@ class SubjectScores:
     folds: list[int]
     units: dict[Unit, UnitScores] = field(default_factory=dict)
     quality: Quality = field(default_factory=dict)
+    # Only for the controls: by each fold's number, the arrays of each target's fit.
+    fits: dict[int, dict[str, Array]] = field(default_factory=dict)
 
 
 def ceiling_scores(
@@ -107,10 +109,12 @@ def write_scores(
     subjects: Iterable[SubjectScores],
     condition: Condition | None = None,
     features: FeatureInfo | None = None,
+    controls: dict[str, FeatureInfo] | None = None,
 ) -> None:
     """Store the subjects' scores as they come.
 
-    A ceiling has no condition, and the baselines have no features.
+    A ceiling has no condition, and the baselines have no features. Only the controls' own fit
+    describes its `controls`.
     """
     with store.creating(output) as file:
         entries = []
@@ -121,13 +125,21 @@ def write_scores(
                     contents.append([unit, metric, list(found.arrays())])
                     for name, array in found.arrays().items():
                         file[f"{index}/{unit}/{metric}/{name}"] = array
+            for fold, arrays in scores.fits.items():
+                for name, array in arrays.items():
+                    file[f"{index}/fits/{fold}/{name}"] = array
             entry = {
                 key: getattr(scores, key) for key in ("subject", "regions", "folds", "quality")
             }
             cells = {unit: unit_scores.cells for unit, unit_scores in scores.units.items()}
             entries.append(entry | {"cells": cells, "contents": contents})
         file["meta"] = store.as_json(
-            {"condition": condition, "features": features, "subjects": entries}
+            {
+                "condition": condition,
+                "features": features,
+                "controls": controls,
+                "subjects": entries,
+            }
         )
 
 
@@ -143,6 +155,16 @@ class ScoreFile(store.Stored):
     def features(self) -> FeatureInfo | None:
         """What was scored, or None for the baselines."""
         return store.typed(FeatureInfo, self.meta["features"]) if self.meta["features"] else None
+
+    @property
+    def controls(self) -> dict[str, FeatureInfo]:
+        """The features of each control, if this is their own fit."""
+        return store.typed(dict[str, FeatureInfo], self.meta.get("controls") or {})
+
+    def fold_fit(self, subject: str, fold: int) -> dict[str, Array]:
+        """Read one subject's `fits` of one fold."""
+        index = [entry["subject"] for entry in self.meta["subjects"]].index(subject)
+        return {name: array[()] for name, array in self.file[f"{index}/fits/{fold}"].items()}
 
     def subjects(self, maps: bool = False) -> Iterator[SubjectScores]:
         """Read each subject's scores. Values per target and RDMs are read only with `maps`."""

@@ -6,12 +6,15 @@ import numpy as np
 import torch
 
 from brainalign.arrays import Array
+from brainalign.data.columns import derived, taken
 from brainalign.data.recording import Recording
+from brainalign.encoding.components import leading_components
 from brainalign.encoding.crossval import cross_validate
 from brainalign.encoding.fitting import Penalty
 from brainalign.encoding.protocol import Designs, Protocol, Subject
 from brainalign.encoding.scaling import Scaler
 from brainalign.encoding.splits import Split, Splits
+from brainalign.encoding.target_chunks import TargetChunks
 from brainalign.encoding.target_selection import select_targets
 from brainalign.results.scores import SubjectScores, ceiling_scores
 from brainalign.study.experiment_keys import TargetChoice
@@ -61,15 +64,17 @@ class _Others:
             names = [all_names[target] for target in selected.targets] if all_names else []
             sets_of_names.add(tuple(sorted(names)))
             if 0 < len(names) <= _COMPONENTS:
-                scaled = selected.responses / selected.responses.std(axis=0).clip(1e-30)
+                whole = taken(selected.responses)
+                scaled = whole / whole.std(axis=0).clip(1e-30)
                 self.named.append(scaled[:, np.argsort(names)])
             self.reduced.append({})
             self.trained_on.append(
                 {split.fold: splits.time[split.train] for split in splits.by_fold}
             )
             for split in splits.by_fold:
-                values = selected.responses[:, selected.in_fold(split)]
-                components, _ = Scaler(split, None, _CPU).targets(values).components(_COMPONENTS)
+                values = derived(selected.responses, selected.in_fold(split))
+                chunks = TargetChunks(Scaler(split, None, _CPU), values, splits.block[split.test])
+                components, _ = leading_components(chunks, _COMPONENTS)
                 scores = np.zeros((len(splits.time), components.train.shape[1]), np.float32)
                 scores[split.train], scores[split.test] = components.train, components.test
                 self.reduced[-1][split.fold] = scores / np.sqrt(values.shape[1])
@@ -119,7 +124,8 @@ class _Others:
                 for other, its_fold in self.helpers(index, by_fold[fold]).items()
             ]
             stacked = np.hstack([np.zeros((len(self.times[index]), 1), np.float32), *parts])
-            axes = np.linalg.svd(stacked[by_fold[fold].train], full_matrices=False)[2][:_COMPONENTS]
-            return (stacked @ axes.T)[None]
+            train = stacked[by_fold[fold].train].astype(float)
+            axes = np.linalg.eigh(train.T @ train)[1][:, : -min(_COMPONENTS, len(train)) - 1 : -1]
+            return (stacked @ axes.astype(np.float32))[None]
 
         return Designs(1, _COMPONENTS, load)

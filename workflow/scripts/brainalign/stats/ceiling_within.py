@@ -9,7 +9,7 @@ import torch
 from brainalign.arrays import Array, finite_mean
 from brainalign.data.recording import Recording
 from brainalign.data.space import ALL_TARGETS
-from brainalign.encoding.correlation import Observed
+from brainalign.encoding.correlation import Jackknife, Observed
 from brainalign.encoding.scaling import Targets
 from brainalign.encoding.splits import Splits
 from brainalign.encoding.target_selection import SelectedTargets, select_targets
@@ -22,7 +22,7 @@ _HIGHEST_R = 0.9999
 
 
 @dataclass
-class Agreement:
+class HalvesAgreement:
     """The split-half correlations of some targets, over the test rows of some blocks."""
 
     targets: Array
@@ -49,7 +49,7 @@ class SplitHalves:
         self.regions = {ALL_TARGETS: np.arange(len(selected.targets))} | selected.regions
         tests = [split.test[selected.repeated[split.test]] for split in splits.by_fold]
         self.block_ids = np.unique(splits.block[np.concatenate(tests)])
-        self.weights, self.parts = np.zeros(len(self.block_ids)), list[Agreement]()
+        self.weights, self.parts = np.zeros(len(self.block_ids)), list[HalvesAgreement]()
         for split, rows in zip(splits.by_fold, tests, strict=True):
             block, targets = (
                 np.searchsorted(self.block_ids, splits.block[rows]),
@@ -58,13 +58,15 @@ class SplitHalves:
             halves = torch.as_tensor(selected.halves[:, rows][:, :, targets])
             odd, even = halves - halves.mean(dim=1, keepdim=True)
             # Nothing is fitted, so there are no training rows.
-            tested = Targets(odd[:0], odd, max(len(rows) - 1, 1), split.trends is not None)
-            observed, blocks = Observed(tested, block), np.unique(block)
-            r, _, without = observed.correlate(slice(None), even[None])
-            influence = observed.weights[:, None] * observed.influence(without[0])
-            self.weights[blocks] = observed.weights.numpy() / len(splits.by_fold)
+            found = Observed(Targets(odd[:0], odd), block).compare(slice(None), even[None], 0)
+            jackknife = Jackknife(
+                block, max(len(rows) - 1, 1), split.trends is not None, odd.device
+            )
+            r, blocks = found.scores[0], np.unique(block)
+            influence = jackknife.weights[:, None] * jackknife.influence(found.without[0, 0])
+            self.weights[blocks] = jackknife.weights.numpy() / len(splits.by_fold)
             self.parts.append(
-                Agreement(targets, blocks, len(rows), r[0].numpy(), influence.numpy())
+                HalvesAgreement(targets, blocks, len(rows), r[0].numpy(), influence.numpy())
             )
         if selected.share == 1:
             self.parts = [self._joined()]
@@ -77,14 +79,14 @@ class SplitHalves:
         agreement = finite_mean(r, axis=0).clip(0, 1)
         return np.sqrt(2 * agreement / (1 + agreement))
 
-    def _joined(self) -> Agreement:
+    def _joined(self) -> HalvesAgreement:
         r = np.mean([part.r for part in self.parts], axis=0)
         influence = np.zeros((len(self.weights), len(r)), np.float32)
         for part in self.parts:
             between = self.weights[part.blocks, None] * (part.r - r)
             influence[part.blocks] = part.influence / len(self.parts) + between
         rows = sum(part.rows for part in self.parts)
-        return Agreement(self.parts[0].targets, np.arange(len(influence)), rows, r, influence)
+        return HalvesAgreement(self.parts[0].targets, np.arange(len(influence)), rows, r, influence)
 
 
 def within_ceilings(

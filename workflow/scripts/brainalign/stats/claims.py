@@ -73,6 +73,8 @@ def _sides(terms: Terms, claim: Claim, removing: bool) -> tuple[list[Selection],
         metric = METRICS[selection.metric]
         if removing and metric.geometry:
             raise NotTestableError("geometry is not measured with the confounds removed")
+        if removing and metric.joint:
+            raise NotTestableError(f"{metric.name} already has the confounds among its controls")
         if metric.geometry and len(claim.plus) != len(claim.minus):
             raise NotTestableError(
                 "cka_p and gw_pairing_p test a single geometry; claims compare two"
@@ -102,7 +104,7 @@ def _default_margin(
     """Scores shrink with the share of targets that respond, and so must what counts as none."""
     used = [selection.metric for selection in selections]
     metric = next((name for name in used if claim.metric in (name, METRICS[name].raw)), used[0])
-    common = Selection(metric=metric)
+    common = Selection(metric=METRICS[metric].part_of or metric)
     if METRICS[metric].geometry:
         common |= Selection(layer="mean", context="mean")
     results, distances = terms.results, []

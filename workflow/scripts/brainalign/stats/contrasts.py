@@ -10,7 +10,7 @@ from brainalign.stats.bootstrap import Bootstrap
 from brainalign.stats.significance import TEST_COLUMNS, add_q, tested
 from brainalign.stats.terms import NotTestableError, Terms
 from brainalign.study.claims import Selection
-from brainalign.study.metrics import metrics_for
+from brainalign.study.metrics import METRICS, metrics_for
 
 COLUMNS = ("experiment", "family", "metric", "layers", "model", "first", "second", *TEST_COLUMNS)
 # These families are also tested as the mean over layers.
@@ -43,7 +43,11 @@ def contrasts(terms: Terms, bootstrap: Bootstrap) -> list[TableRow]:
             }
             row |= {key: getattr(contrast, key) for key in ("family", "model", "first", "second")}
             with suppress(NotTestableError):
-                rows.append(row | tested(bootstrap(terms.above_chance(*sides))))
+                row |= tested(bootstrap(terms.above_chance(*sides)))
+                # Fitting noise costs a little on test rows. That such a cost is real is no finding.
+                if METRICS[metric].one_sided and not contrast.minus and row["effect"] < 0:
+                    row["p"] = 1.0
+                rows.append(row)
     add_q(rows, "family", "metric", "layers")
     return sorted(
         rows, key=lambda row: (row["family"], metrics.index(row["metric"]), row["layers"])

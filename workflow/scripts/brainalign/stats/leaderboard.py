@@ -45,7 +45,10 @@ def leaderboard(terms: Terms, bootstrap: Bootstrap) -> list[TableRow]:
         }
         for metric in filter(results.has, metrics_for("leaderboard")):
             selection = reference | Selection(metric=metric)
-            scores = terms.difference([selection], [])
+            try:
+                scores = terms.difference([selection], [])
+            except NotTestableError:  # A baseline has only some of the metrics.
+                continue
             choice = _most_frequent(terms(selection).choices)
             row |= {
                 choice_column(metric, axis): value

@@ -8,11 +8,11 @@ from typing import TextIO
 
 from brainalign import store
 from brainalign.data.recording import Recording
-from brainalign.data.recording_checks import data_warnings
+from brainalign.data.recording_checks import WORRYING_SHARE, data_warnings
 from brainalign.data.space import ALL_TARGETS
 from brainalign.data.stimuli import load_stimuli
 from brainalign.encoding.folds import load_folds
-from brainalign.features.feature_file import FeatureInfo, ModelInfo
+from brainalign.features.feature_file import UNKNOWN_SHARE, FeatureInfo, ModelInfo
 from brainalign.layout import slug
 from brainalign.results import quality
 from brainalign.results.experiment import ExperimentScores, FoldSummary
@@ -105,7 +105,7 @@ class _Gatherer:
             for file in files.results
             if not self._has(file)
         ]
-        score_files = [file for file in done if file.step == "score"]
+        score_files = [file for file in done if file.step in ("score", "fit_controls")]
         self.study.files[name] = ResultFiles(
             dataset.simulated,
             score_files,
@@ -150,6 +150,8 @@ class _Gatherer:
         for file in files:
             with ScoreFile(Path(file.path)) as opened:
                 condition, features = opened.condition, opened.features
+                for name, control in opened.controls.items():
+                    self._note_features(results, Condition(name), control)
                 for scores in opened.subjects():
                     found.append(scores)
                     self._note_quality(results, condition, features, scores)
@@ -169,10 +171,20 @@ class _Gatherer:
         if features is None:
             return
         model, metrics = replace(experiment, model=condition.model), scores.units["layer"].metrics
-        self.quality.note(replace(model, punctuation=condition.punctuation), features.quality)
+        self._note_features(results, condition, features)
         if len(results.settings.alphas) > 1 and "r" in metrics:
             for shares in metrics["r"].edges.tolist():
                 self.quality.note(model, dict(zip(PENALTY_EDGES, shares, strict=True)))
+
+    def _note_features(
+        self, results: ExperimentScores, condition: Condition, features: FeatureInfo
+    ) -> None:
+        dataset, model = results.settings.dataset, condition.model
+        measured = Measured(dataset, results.name, model=model, punctuation=condition.punctuation)
+        self.quality.note(measured, features.quality)
+        if (share := float(features.quality.get(UNKNOWN_SHARE, 0))) > WORRYING_SHARE:
+            text = f"{dataset}. {model} lacks {share:.0%} of the words, which weakens it."
+            self.study.warnings += [text] * (text not in self.study.warnings)
 
 
 def _condition(file: ResultFile) -> list[str]:

@@ -120,7 +120,7 @@ class Costs:
 
     def _model(self, name: str) -> tuple[int, int]:
         if name not in self._model_sizes:
-            size = self.plan.model_size(name)
+            size = self.plan.models.model_size(name)
             if size.depth is None or size.width is None:
                 return size.depth or TYPICAL_DEPTH, size.width or _TYPICAL_WIDTH
             self._model_sizes[name] = size.depth, size.width

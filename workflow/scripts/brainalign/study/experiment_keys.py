@@ -63,8 +63,8 @@ _InnerFolds = Annotated[
     Annotated[int, Field(ge=2)] | Literal["auto"],
     Field(
         description="The number of parts of the training rows on which penalties and layers are "
-        "chosen. `auto` is 5 for sentences. For narratives it is 10, or more where they would be "
-        "longer than about 100 volumes."
+        "chosen. `auto` is 5 for sentences and 10 for narratives, or more where they would be "
+        "longer than about 100 rows."
     ),
 ]
 _FoldCount = Annotated[

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from brainalign.errors import UserError
+from brainalign.study.controls import MOST_CONTROLS, Controls
 from brainalign.study.experiment_keys import (
     Alphas,
     Confounding,
@@ -35,6 +36,8 @@ from brainalign.study.section import (
     UnorderedChoices,
 )
 
+_WITH_CONTROLS = ["r2", "r_joint", "r_gain", "r2_unique", "r2_shared"]
+
 
 class _Grid(Section):
     dataset: Name = Field(description="An entry of `datasets`.")
@@ -58,7 +61,14 @@ class _Grid(Section):
     )
     metrics: Choices[RequestedMetric] = Field(
         default=["r", "r_partial"],
-        description=f"Any of {', '.join(f'`{name}`' for name in requestable_metrics())}.",
+        description=f"Any of {', '.join(f'`{name}`' for name in requestable_metrics())}. With "
+        f"`controls`, the default also has {', '.join(f'`{name}`' for name in _WITH_CONTROLS)}.",
+    )
+    controls: Controls = Field(
+        default=[],
+        max_length=MOST_CONTROLS,
+        description="The [controls](#controls) that each model is fitted jointly with. The "
+        "confounds are always among them.",
     )
     baselines: bool = Field(
         default=True, description="Also score the confounds alone, and autocorrelation alone."
@@ -73,8 +83,14 @@ class _Grid(Section):
     geometry: Geometry = Geometry()
 
     def fitted_metrics(self) -> list[str]:
-        """List the metrics that the rule `score` computes. The statistics always need r."""
-        return sorted(name for name in {"r", *self.metrics} if METRICS[name].scorer)
+        """List the metrics that the rule `score` computes. The statistics always need r, and
+        they judge a part of a score against its whole."""
+        wholes = (METRICS[name].part_of or name for name in self.metrics)
+        return sorted(name for name in {"r", *self.metrics, *wholes} if METRICS[name].scorer)
+
+    def fits_controls(self) -> bool:
+        """Whether any of the metrics compares the models with the controls."""
+        return any(METRICS[name].joint for name in self.metrics)
 
     def geometry_metrics(self) -> list[str]:
         """List the metrics that the rule `geometry` computes."""
@@ -171,6 +187,8 @@ def parse_experiment(where: str, raw: dict[str, Any], kind: Kind) -> Experiment:
     for key in sorted(set(raw) & every_key - set(EXPERIMENT_TYPES[kind].key_names())):
         raise UserError(f"{where}.{key}: this key does not apply to a dataset of kind {kind}.")
     experiment = EXPERIMENT_TYPES[kind].parse(raw, where)
+    if experiment.controls and "metrics" not in raw:
+        experiment = experiment.model_copy(update={"metrics": experiment.metrics + _WITH_CONTROLS})
     if "layer" not in experiment.units:
         raise UserError(f"{where}.units: must include layer, which the others are compared with.")
     return experiment

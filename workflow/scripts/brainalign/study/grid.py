@@ -7,7 +7,7 @@ from brainalign.errors import listing
 from brainalign.study.costs import TYPICAL_DEPTH, Costs
 from brainalign.study.experiments import Experiment, NarrativeExperiment
 from brainalign.study.jobs import DOWNLOAD_STEPS, Job, with_upstream
-from brainalign.study.models import TextModel
+from brainalign.study.models import Surprisal, TextModel
 from brainalign.study.plan import Plan
 
 
@@ -41,13 +41,13 @@ def _axes(plan: Plan, experiment: Experiment) -> list[str]:
     contexts = experiment.context if isinstance(experiment, NarrativeExperiment) else []
     cells, unknown = 0, set()
     for condition in plan.conditions(experiment):
-        depth = plan.model_size(condition.model).depth
+        depth = plan.models.model_size(condition.model).depth
         if depth is None and experiment.layers == "all":
             unknown.add(condition.model)
         layers = (TYPICAL_DEPTH if depth is None else depth) + 1
         if experiment.layers != "all" and depth != 0:
             layers = len(experiment.layers)
-        reads_text = isinstance(plan.study.models[condition.model], TextModel)
+        reads_text = isinstance(plan.study.models[condition.model], TextModel | Surprisal)
         cells += layers * (len(contexts) if contexts and reads_text else 1) * len(subjects)
     axes: dict[str, Sequence[object]] = {
         "models": experiment.models,
@@ -57,6 +57,7 @@ def _axes(plan: Plan, experiment: Experiment) -> list[str]:
         "punctuation": experiment.punctuation,
         **({"context": contexts} if contexts else {}),
         "units": experiment.units,
+        **({"controls": ["confounds", *experiment.controls]} if experiment.fits_controls() else {}),
         "metrics": experiment.metrics,
         "split": experiment.split,
     }

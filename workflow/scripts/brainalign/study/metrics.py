@@ -31,6 +31,12 @@ class Metric:
     chance: float = 0.0
     # Only metrics with the same scale can be subtracted from each other. By default it is its own.
     scale: str = ""
+    # Whether it comes from a joint fit with the controls.
+    joint: bool = False
+    # For a difference between two fits: the score that it is a part of.
+    part_of: str = ""
+    # Whether a fit that finds nothing scores below chance, so that only a higher score is tested.
+    one_sided: bool = False
 
     @property
     def requested_as(self) -> str:
@@ -40,24 +46,35 @@ class Metric:
     @property
     def bounds(self) -> tuple[float, float]:
         """The lowest and the highest possible value, as far as they are known."""
-        return {"r": (-1.0, 1.0), "accuracy": (0.0, 1.0)}.get(self.scale, (-math.inf, math.inf))
+        known = {"r": (-1.0, 1.0), "r2": (-math.inf, 1.0), "accuracy": (0.0, 1.0)}
+        return known.get("" if self.part_of else self.scale, (-math.inf, math.inf))
 
 
 _R, _PCA, _ACCURACY = "pearson.Pearson", "response_pca.ResponsePca", "accuracy.Accuracy"
 _TESTED: tuple[Use, ...] = ("contrasts", "claims")
+_RANKED: tuple[Use, ...] = ("leaderboard", *_TESTED)
+_JOINT = "beyond_controls.BeyondControls"
 
 # fmt: off
 _TABLE = [
     Metric("r", "Pearson r", _R, ("leaderboard", "heads", *_TESTED), scale="r"),
     Metric("r_partial", "r, confounds removed", _R, ("leaderboard", "heads", "contrasts"), "r",
            scale="r"),
+    Metric("r2", "R²", "pearson.ExplainedVariance", _RANKED, scale="r2", one_sided=True),
+    Metric("r_joint", "r with the controls", _JOINT, _RANKED, scale="r", joint=True),
+    Metric("r_gain", "gain in r over the controls", _JOINT, _RANKED, scale="r", joint=True,
+           part_of="r", one_sided=True),
+    Metric("r2_unique", "R² beyond the controls", _JOINT, _RANKED, scale="r2", joint=True,
+           part_of="r2", one_sided=True),
+    Metric("r2_shared", "R² shared with the controls", _JOINT, _RANKED, scale="r2", joint=True,
+           part_of="r2", one_sided=True),
     Metric("brain_score", "r as a share of the ceiling"),
     Metric("fisher_log10_p", "log10 of Fisher's combined p", "fisher.FisherP"),
     Metric("r_pca", "r after PCA", _PCA, _TESTED, options="response_pca", scale="r"),
     Metric("r_pca_partial", "r after PCA, confounds removed", _PCA, ("contrasts",), "r_pca",
            options="response_pca", scale="r"),
     Metric("r_components", "r of the principal components", _PCA, options="response_pca"),
-    Metric("accuracy", "searchlight accuracy", _ACCURACY, ("leaderboard", *_TESTED),
+    Metric("accuracy", "searchlight accuracy", _ACCURACY, _RANKED,
            options="searchlight", chance=0.5, scale="accuracy"),
     Metric("accuracy_partial", "accuracy, confounds removed", _ACCURACY, ("contrasts",), "accuracy",
            options="searchlight", chance=0.5, scale="accuracy"),

@@ -10,10 +10,11 @@ import numpy as np
 
 from brainalign.errors import UserError
 from brainalign.study.file_patterns import matching
-from brainalign.study.models import FeatureArray, Model, TextModel
+from brainalign.study.models import FeatureArray, Model, TextModel, WordVectors
 
 _DEPTH_KEYS = ("num_hidden_layers", "n_layer", "n_layers", "num_layers", "encoder_layers")
 _WIDTH_KEYS = ("hidden_size", "n_embd", "dim", "d_model", "n_embed")
+_USUAL_VECTOR_WIDTH = 300
 # Documents, and what training leaves beside a checkpoint. Any other file may be a tokenizer's.
 _NEVER_LOADED = re.compile(
     r"(\.|readme|licen[sc]e|notice|notes|changelog|optimizer|scheduler|rng_state|train(er|ing)_).*"
@@ -40,6 +41,8 @@ def model_size(model: Model, download_record: str | None) -> ModelSize:
     """Take the size from the model's entry, or else from the files that are here."""
     if isinstance(model, FeatureArray):
         return _array_size(next((file.path for file in matching(model.features, "")), ""))
+    if not isinstance(model, TextModel):
+        return ModelSize(0, _USUAL_VECTOR_WIDTH if isinstance(model, WordVectors) else 1)
     folder = model.source
     if download_record and os.path.exists(download_record):
         folder = json.loads(Path(download_record).read_text("utf-8"))["folder"]

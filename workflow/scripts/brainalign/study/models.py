@@ -5,11 +5,14 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from brainalign.errors import UserError
+from brainalign.errors import UserError, suggestion
 from brainalign.layout import BASELINES
-from brainalign.study.section import Count, FilePath, Positive, Section, Text
+from brainalign.study.file_patterns import fetched
+from brainalign.study.section import Count, FilePath, Name, Positive, Section, Text
 
-BASELINE_MODELS = ("baseline_confounds", "baseline_autocorrelation")
+CONFOUNDS_BASELINE, CONTROLS_BASELINE = "baseline_confounds", "baseline_controls"
+AUTOCORRELATION_BASELINE = "baseline_autocorrelation"
+BASELINE_MODELS = (CONFOUNDS_BASELINE, AUTOCORRELATION_BASELINE, CONTROLS_BASELINE)
 FeatureRate = Literal["stimulus", "volume"] | Positive
 
 
@@ -73,7 +76,56 @@ class FeatureArray(Section):
     )
 
 
-Model = TextModel | FeatureArray
+class WordVectors(Section):
+    """Static word vectors."""
+
+    vectors: FilePath = Field(
+        description="A file of static word vectors in the text form of GloVe or word2vec, which "
+        "may be gzipped."
+    )
+
+    @model_validator(mode="after")
+    def _check_file(self) -> Self:
+        if not os.path.isfile(fetched(self.vectors)):
+            raise ValueError(f"no file {self.vectors} (relative paths start at {os.getcwd()}).")
+        return self
+
+
+class WordFrequency(Section):
+    """How common each word is."""
+
+    frequency: Text = Field(
+        description="A language's code, such as `en`: each word's Zipf frequency, from wordfreq."
+    )
+
+
+class Surprisal(Section):
+    """How unexpected each word is."""
+
+    surprisal: Name = Field(
+        description="An entry of `models` that is a decoder: each word's surprisal under it, at "
+        "the experiment's contexts."
+    )
+
+
+class InputEmbeddings(Section):
+    """What a text model's first layer is given, without position."""
+
+    embeddings: Name = Field(
+        description="An entry of `models` that is a text model: its input embeddings, without "
+        "position or context."
+    )
+
+
+Model = TextModel | FeatureArray | WordVectors | WordFrequency | Surprisal | InputEmbeddings
+# The key that marks each kind of entry. Any other is a text model.
+MODEL_KINDS: dict[str, type[Model]] = {
+    "features": FeatureArray,
+    "vectors": WordVectors,
+    "frequency": WordFrequency,
+    "surprisal": Surprisal,
+    "embeddings": InputEmbeddings,
+}
 
 
 def parse_model(name: str, raw: object) -> Model:
@@ -81,8 +133,11 @@ def parse_model(name: str, raw: object) -> Model:
     where, entry = f"models.{name}", raw if isinstance(raw, dict) else {"source": raw}
     if name in (BASELINES, *BASELINE_MODELS):
         raise UserError(f"{where}: this name is kept for the baselines. Choose another.")
-    if "features" not in entry:
+    if (marker := next((key for key in MODEL_KINDS if key in entry), None)) is None:
+        for key in sorted(set(map(str, entry)) - set(TextModel.key_names())):
+            known = [*TextModel.key_names(), *MODEL_KINDS]
+            raise UserError(f"{where}: unknown key '{key}'. {suggestion(key, known)}")
         return TextModel.parse(entry, where)
-    for key in sorted(set(entry) & set(TextModel.key_names())):
-        raise UserError(f"{where}.{key}: this key does not apply to `features`.")
-    return FeatureArray.parse(entry, where)
+    for key in sorted(set(entry) & {*TextModel.key_names(), *MODEL_KINDS} - {marker}):
+        raise UserError(f"{where}.{key}: this key does not apply to `{marker}`.")
+    return MODEL_KINDS[marker].parse(entry, where)

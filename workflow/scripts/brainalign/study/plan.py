@@ -4,32 +4,29 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import product
 
-from brainalign.digests import digest
-from brainalign.errors import UserError, about, listing
+from brainalign.errors import UserError, about
 from brainalign.layout import BASELINES, UNSPLIT, slug
 from brainalign.limits import check_limit
 from brainalign.study.experiment_keys import NarrativeExtraction, SentenceExtraction
-from brainalign.study.experiments import Experiment, Extraction, NarrativeExperiment
-from brainalign.study.file_patterns import files_in, present_files
+from brainalign.study.experiments import Experiment, Extraction
+from brainalign.study.feature_jobs import FeatureJobs, condition_wildcards
+from brainalign.study.file_patterns import files_in
 from brainalign.study.jobs import Job, JobFactory
-from brainalign.study.model_files import ModelSize, hub_depth, local_model_files, model_size
 from brainalign.study.models import FeatureArray, TextModel
 from brainalign.study.sources import Source
 from brainalign.study.step_settings import (
     Condition,
+    ControlSettings,
     DataDownloadSettings,
-    DesignSettings,
-    FeatureImportSettings,
     FoldSettings,
     GeometrySettings,
     ImportSettings,
     Layers,
-    ModelDownloadSettings,
     ScoreSettings,
     SimulationSettings,
     SplitSettings,
     ceiling_settings,
-    extract_settings,
+    control_settings,
     geometry_settings,
     score_settings,
 )
@@ -46,7 +43,7 @@ class Panel:
 
 @dataclass
 class ExperimentJobs:
-    """The jobs of one experiment. `results` are those of `score`, `geometry` and `ceiling`."""
+    """The jobs of one experiment. `results` are those whose scores the tables gather."""
 
     folds: Job
     # By the value of the wildcard `subject`.
@@ -62,8 +59,7 @@ class Plan:
         self.stimuli: dict[str, Job] = {}
         self.recordings: dict[str, dict[str, Job]] = {}
         self.experiments: dict[str, ExperimentJobs] = {}
-        self._model_downloads: dict[str, Job] = {}
-        self._depths: dict[str, int | None] = {}
+        self.models = FeatureJobs(study, self.factory, self.stimuli)
         for name, experiment in study.experiments.items():
             if experiment.dataset not in self.stimuli:
                 self._add_dataset(experiment.dataset)
@@ -71,13 +67,8 @@ class Plan:
             jobs.results = list(self._results(name, experiment, jobs))
 
     def results(self) -> list[Job]:
-        """List the score, geometry and ceiling jobs of all experiments."""
+        """List the jobs of all experiments whose scores the tables gather."""
         return [job for jobs in self.experiments.values() for job in jobs.results]
-
-    def model_size(self, name: str) -> ModelSize:
-        """Say how large a model is, as far as the files that are here tell."""
-        download = self._model_downloads.get(name)
-        return model_size(self.study.models[name], download.path if download else None)
 
     def conditions(self, experiment: Experiment) -> Iterator[Condition]:
         """Yield each way in which each of the experiment's models meets the stimuli."""
@@ -140,7 +131,7 @@ class Plan:
         source_model = self.study.models[planted.model]
         if isinstance(source_model, FeatureArray) and source_model.rate != "stimulus":
             raise UserError(f"datasets.{name}.planted.model: it must have a row for each stimulus.")
-        features = self._features(name, extraction, Condition(planted.model))
+        features = self.models.features(name, extraction, Condition(planted.model))
         return self.factory.job(
             "simulate_subject",
             {"dataset": slug(name)} | wildcards,
@@ -150,43 +141,6 @@ class Plan:
             {"stimuli": [self.stimuli[name]], "features": [features]},
             f"datasets.{name}",
         )
-
-    def _features(self, dataset: str, extraction: Extraction, condition: Condition) -> Job:
-        model, section = self.study.models[condition.model], f"models.{condition.model}"
-        inputs = {"stimuli": [self.stimuli[dataset]]}
-        if isinstance(model, FeatureArray):
-            with about(f"{section}.features"):
-                runs = self.study.datasets[dataset].chosen_runs()
-                files = present_files(model.features, "", runs)
-            return self.factory.job(
-                "import_features",
-                {"dataset": slug(dataset), "model": slug(condition.model)},
-                FeatureImportSettings(path=model.features, files=files, rate=model.rate),
-                inputs,
-                section,
-                [file.path for file in files],
-            )
-        inputs["downloads"] = [] if model.is_local else [self._download(condition.model, model)]
-        return self.factory.job(
-            "extract",
-            {"dataset": slug(dataset)} | _wildcards(condition),
-            extract_settings(self.study, dataset, extraction, condition),
-            inputs,
-            section,
-            local_model_files(model.source) if model.is_local else [],
-        )
-
-    def _download(self, name: str, model: TextModel) -> Job:
-        settings = ModelDownloadSettings(
-            source=model.source,
-            revision=model.revision,
-            trust_remote_code=model.trust_remote_code,
-            weights=not model.untrained,
-        )
-        key = f"{slug(model.source.replace('/', '--'))}-{digest(settings.model_dump(), 8)}"
-        job = self.factory.download("download_model", key, settings, f"models.{name}")
-        self._model_downloads[name] = job
-        return job
 
     def _folds_and_splits(self, name: str, experiment: Experiment) -> ExperimentJobs:
         dataset, section = experiment.dataset, f"experiments.{name}"
@@ -214,76 +168,59 @@ class Plan:
             panels[subject] = Panel(members, splits)
         return ExperimentJobs(folds, panels)
 
-    def _layer_parts(self, experiment: Experiment, name: str) -> dict[str, Layers]:
-        """The layers of each of a model's jobs, by the value of the wildcard `layer`."""
-        model, wanted = self.study.models[name], experiment.layers
-        if name not in self._depths:
-            self._depths[name] = self.model_size(name).depth
-        depth = self._depths[name]
-        if wanted == "all":
-            if "layer" not in experiment.split:
-                return {UNSPLIT: Layers()}
-            if depth is None:
-                depth = self._depths[name] = hub_depth(name, model)
-            return {str(layer): Layers([layer], depth) for layer in range(depth + 1)}
-        if not isinstance(model, TextModel) and depth == 0:
-            wanted = [0]  # A single array has no layers to choose from.
-        if lacking := [layer for layer in wanted if depth is not None and layer > depth]:
-            raise UserError(f"{name} has no layer {listing(lacking)}. Its layers are 0 to {depth}.")
-        if "layer" in experiment.split:
-            return {str(layer): Layers([layer]) for layer in wanted}
-        return {UNSPLIT: Layers(wanted)}
-
     def _results(self, name: str, experiment: Experiment, jobs: ExperimentJobs) -> Iterator[Job]:
         section, seed = f"experiments.{name}", self.study.dataset_seed(experiment.dataset)
-        stimuli = self.stimuli[experiment.dataset]
+        with about(f"{section}.controls"):
+            controls = [self.models.control(experiment, c, jobs.folds) for c in experiment.controls]
+        fits: dict[str, Job] = {}
 
         def for_each_panel(
-            step: str, settings: ScoreSettings | GeometrySettings, layer: str, features: list[Job]
+            step: str,
+            settings: ControlSettings | GeometrySettings,
+            condition: Condition,
+            layer: str,
+            inputs: dict[str, list[Job]],
         ) -> Iterator[Job]:
             for subject, panel in jobs.panels.items():
                 wildcards = {"experiment": slug(name), "subject": subject, "layer": layer}
-                inputs = {"recordings": panel.recordings, "splits": [panel.splits]}
-                inputs |= {"folds": [jobs.folds], "features": features}
-                if step == "score":  # The confounds come from the stimuli.
-                    inputs["stimuli"] = [stimuli]
+                own = {"recordings": panel.recordings, "splits": [panel.splits]}
+                own |= {"folds": [jobs.folds], **inputs}
+                if step != "geometry":  # The confounds come from the stimuli.
+                    own["stimuli"] = [self.stimuli[experiment.dataset]]
+                if isinstance(settings, ScoreSettings):
+                    joint = bool(fits) and condition.model != BASELINES
+                    own["control_features"] = controls if joint else []
+                    own["control_fit"] = [fits[subject]] if joint else []
                 yield self.factory.job(
-                    step, wildcards | _wildcards(settings.condition), settings, inputs, section
+                    step, wildcards | condition_wildcards(condition), settings, own, section
                 )
 
+        if fitting := control_settings(experiment):
+            inputs = {"control_features": controls}
+            found = for_each_panel("fit_controls", fitting, Condition(BASELINES), UNSPLIT, inputs)
+            fits |= dict(zip(jobs.panels, found, strict=True))
+            yield from fits.values()
+        wanted = Layers(None if experiment.layers == "all" else experiment.layers)
         for condition in self.conditions(experiment):
-            features = design = self._features(experiment.dataset, experiment.extraction, condition)
-            if isinstance(experiment, NarrativeExperiment):
-                design = self._design(experiment, condition, features, jobs.folds)
+            features = self.models.features(experiment.dataset, experiment.extraction, condition)
             with about(f"{section}.layers"):
-                parts = self._layer_parts(experiment, condition.model)
+                parts = self.models.layer_parts(experiment, condition.model)
+            design = self.models.design(experiment, condition, features, jobs.folds, wanted)
             check_limit("jobs", len(self.factory.jobs) + len(parts) * len(jobs.panels), section)
             for layer, layers in parts.items():
                 scoring = score_settings(experiment, condition, layers, seed)
-                yield from for_each_panel("score", scoring, layer, [design])
+                yield from for_each_panel(
+                    "score", scoring, condition, layer, {"features": [design]}
+                )
                 if experiment.geometry_metrics() and condition.model in experiment.geometry.models:
                     geometry = geometry_settings(experiment, condition, layers, seed)
-                    yield from for_each_panel("geometry", geometry, layer, [features])
+                    inputs = {"features": [features]}
+                    yield from for_each_panel("geometry", geometry, condition, layer, inputs)
         if experiment.baselines:
-            scoring = score_settings(experiment, Condition(BASELINES), Layers(), seed)
-            yield from for_each_panel("score", scoring, UNSPLIT, [])
+            scoring = score_settings(experiment, baselines := Condition(BASELINES), Layers(), seed)
+            yield from for_each_panel("score", scoring, baselines, UNSPLIT, {"features": []})
         recordings = list(self.recordings[experiment.dataset].values())
         if ceiling := ceiling_settings(experiment, len(recordings)):
             splits = [panel.splits for panel in jobs.panels.values()]
             inputs = {"folds": [jobs.folds], "recordings": recordings, "splits": splits}
             yield self.factory.job("ceiling", {"experiment": slug(name)}, ceiling, inputs, section)
-
-    def _design(
-        self, experiment: NarrativeExperiment, condition: Condition, features: Job, folds: Job
-    ) -> Job:
-        settings = DesignSettings(
-            components=None if experiment.components == "none" else experiment.components,
-            layers=Layers(None if experiment.layers == "all" else experiment.layers),
-        )
-        wildcards = {"dataset": slug(experiment.dataset)} | _wildcards(condition)
-        inputs = {"features": [features], "folds": [folds]}
-        return self.factory.job("design", wildcards, settings, inputs, f"models.{condition.model}")
-
-
-def _wildcards(condition: Condition) -> dict[str, str]:
-    return {key: slug(str(value)) for key, value in vars(condition).items()}

@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from brainalign.digests import derive_seed
+from brainalign.layout import BASELINES
 from brainalign.study.claims import Claim, Statistics
+from brainalign.study.controls import Control
 from brainalign.study.datasets import DatasetLabels, Planted
 from brainalign.study.experiment_keys import (
     Confounding,
@@ -20,7 +22,14 @@ from brainalign.study.experiment_keys import (
 )
 from brainalign.study.experiments import Experiment, Extraction, Folding, Splitting
 from brainalign.study.metrics import METRICS, scorer_module
-from brainalign.study.models import Checkpoint, FeatureRate, TextModel
+from brainalign.study.models import (
+    Checkpoint,
+    FeatureRate,
+    InputEmbeddings,
+    Surprisal,
+    WordFrequency,
+    WordVectors,
+)
 from brainalign.study.punctuation import ORIGINAL, Scenario
 from brainalign.study.section import Section
 from brainalign.study.sources import AnySource, Download, SourceFile
@@ -93,6 +102,12 @@ class FeatureImportSettings(StepSettings):
     rate: FeatureRate
 
 
+class LookUpSettings(StepSettings):
+    """For `look_up_words`."""
+
+    predictor: WordVectors | WordFrequency
+
+
 class SimulationSettings(StepSettings):
     """For `simulate_subject`."""
 
@@ -136,6 +151,7 @@ class ExtractSettings(StepSettings):
 
     checkpoint: Checkpoint
     extraction: Extraction
+    measure: Literal["states", "surprisal", "embeddings"] = "states"
     position: Position = "intact"
     punctuation: str = ORIGINAL
     scenario: Scenario = Scenario()
@@ -150,15 +166,21 @@ class DesignSettings(StepSettings):
     layers: Layers
 
 
-class ScoreSettings(StepSettings):
-    """For `score`. The options of a metric are None unless that metric is asked for."""
+class ControlSettings(StepSettings):
+    """For `fit_controls`. The rule's `control_features` are in the order of `controls`."""
 
-    condition: Condition
-    layers: Layers
+    controls: list[Control]
     metrics: list[str]
     ridge: RidgeOptions
     targets: TargetChoice
     confounding: Confounding
+
+
+class ScoreSettings(ControlSettings):
+    """For `score`. The options of a metric are None unless that metric is asked for."""
+
+    condition: Condition
+    layers: Layers
     response_pca: ResponsePcaOptions | None
     searchlight: SearchlightOptions | None
     seed: int
@@ -265,13 +287,25 @@ def extract_settings(
     study: Study, dataset: str, extraction: Extraction, condition: Condition
 ) -> ExtractSettings:
     """Collect what the features of a text model in one condition depend on."""
-    model, scenario = study.models[condition.model], study.punctuation[condition.punctuation]
-    assert isinstance(model, TextModel)
+    entry, scenario = study.models[condition.model], study.punctuation[condition.punctuation]
+    _, model = study.text_model(condition.model)
+    measure: Literal["states", "surprisal", "embeddings"] = "states"
+    if isinstance(entry, Surprisal | InputEmbeddings):
+        measure = "surprisal" if isinstance(entry, Surprisal) else "embeddings"
+        # Keys that do not apply take their defaults, so that they do not change the key.
+        applying = {"protein_input", "max_unknown_share"}
+        applying |= (
+            {"precision", "context", "stride", "passage_context"}
+            if measure == "surprisal"
+            else set()
+        )
+        extraction = type(extraction)(**extraction.model_dump(include=applying))
     shuffled = condition.position == "shuffled"
     return ExtractSettings(
         checkpoint=model.part(Checkpoint),
         # Without any PAD, masking changes nothing, and so must not change the key.
         extraction=extraction if scenario.pad else extraction.model_copy(update={"mask_pad": True}),
+        measure=measure,
         position=condition.position,
         punctuation=condition.punctuation,
         scenario=scenario,
@@ -284,16 +318,31 @@ def score_settings(
     experiment: Experiment, condition: Condition, layers: Layers, seed: int
 ) -> ScoreSettings:
     """Collect what the scores of some layers in one condition depend on."""
+    joint = experiment.fits_controls() and condition.model != BASELINES
     return ScoreSettings(
         condition=condition,
         layers=layers,
-        metrics=experiment.fitted_metrics(),
+        controls=experiment.controls if joint else [],
+        metrics=[name for name in experiment.fitted_metrics() if joint or not METRICS[name].joint],
         ridge=experiment.part(RidgeOptions),
         targets=experiment.part(TargetChoice),
         confounding=experiment.part(Confounding),
         response_pca=experiment.response_pca if experiment.uses_options("response_pca") else None,
         searchlight=experiment.searchlight if experiment.uses_options("searchlight") else None,
         seed=seed,
+    )
+
+
+def control_settings(experiment: Experiment) -> ControlSettings | None:
+    """Collect what the controls' own fit depends on, or return None if no metric needs it."""
+    if not experiment.fits_controls():
+        return None
+    return ControlSettings(
+        controls=experiment.controls,
+        metrics=[name for name in experiment.fitted_metrics() if name in ("r", "r2", "r_joint")],
+        ridge=experiment.part(RidgeOptions),
+        targets=experiment.part(TargetChoice),
+        confounding=experiment.part(Confounding),
     )
 
 

@@ -6,12 +6,19 @@ from typing import Any, Literal
 from pydantic import Field, SerializeAsAny
 
 from brainalign.digests import derive_seed
-from brainalign.errors import UserError, suggestion
+from brainalign.errors import UserError, about, suggestion
 from brainalign.study.claims import Claim, Statistics
 from brainalign.study.datasets import Dataset, parse_dataset
-from brainalign.study.experiments import Experiment, parse_experiment
+from brainalign.study.experiments import Experiment, NarrativeExperiment, parse_experiment
 from brainalign.study.metrics import metrics_for
-from brainalign.study.models import BASELINE_MODELS, Model, parse_model
+from brainalign.study.models import (
+    BASELINE_MODELS,
+    InputEmbeddings,
+    Model,
+    Surprisal,
+    TextModel,
+    parse_model,
+)
 from brainalign.study.punctuation import ALTERED, ORIGINAL, Scenario
 from brainalign.study.section import Count, Index, Name, Section, Text, check_defined
 from brainalign.study.yaml_files import read_yaml
@@ -55,6 +62,16 @@ class Study(Machine, _Content):
     def dataset_seed(self, dataset: str, *purpose: object) -> int:
         """Return the seed of a dataset's folds, or of some other use of chance on it."""
         return derive_seed(self.seed, dataset, *purpose)
+
+    def text_model(self, name: str) -> tuple[str, TextModel]:
+        """Return the name and the entry of the text model that an entry is, or is taken from."""
+        entry = self.models[name]
+        source = entry.surprisal if isinstance(entry, Surprisal) else name
+        source = entry.embeddings if isinstance(entry, InputEmbeddings) else source
+        check_defined(f"models.{name}", [source], self.models)
+        if not isinstance(model := self.models[source], TextModel):
+            raise UserError(f"models.{name}: '{source}' is not a text model.")
+        return source, model
 
 
 def parse_study(raw: dict[str, Any]) -> Study:
@@ -127,11 +144,20 @@ def _check_references(study: Study) -> None:
     for name, scenario in study.punctuation.items():
         if name != ORIGINAL and not scenario.changes_text:
             raise UserError(f"punctuation.{name}: name marks under `pad`, `unk` or `remove`.")
+    for name, model in study.models.items():
+        if isinstance(model, Surprisal | InputEmbeddings):
+            study.text_model(name)
     for name, dataset in study.datasets.items():
         if planted := dataset.simulation():
             check_defined(f"datasets.{name}.planted.model", [planted.model], study.models)
     for name, experiment in study.experiments.items():
         check_defined(f"experiments.{name}.punctuation", experiment.punctuation, study.punctuation)
+        where = f"experiments.{name}.controls"
+        check_defined(where, (control.model for control in experiment.controls), study.models)
+        contexts = experiment.context if isinstance(experiment, NarrativeExperiment) else []
+        with about(where):
+            for control in experiment.controls:
+                control.check(study.models[control.model], contexts)
     for name, claim in study.claims.items():
         for selection in [claim.where, *claim.plus, *claim.minus]:
             where = f"claims.{name}"

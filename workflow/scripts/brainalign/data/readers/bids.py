@@ -24,6 +24,7 @@ from brainalign.data.readers.responses import ResponseFiles, ResponseOptions
 from brainalign.data.readers.stimulus_tables import StimulusOptions, WordOptions
 from brainalign.data.readers.text_files import read_text
 from brainalign.data.recording_checks import usable_targets
+from brainalign.data.run_store import RunStore
 from brainalign.data.stimuli import Narrative, Story
 from brainalign.data.stimulus_checks import tidy
 from brainalign.errors import UserError
@@ -135,7 +136,7 @@ class BidsRuns(ResponseFiles):
         return not any("RepetitionTime" in read_text(file.path) for file in self.sidecars)
 
     def presentations(
-        self, matrices: Iterator[tuple[SourceFile, Matrix]], narrative: Narrative
+        self, matrices: Iterator[tuple[SourceFile, Matrix]], narrative: Narrative, store: RunStore
     ) -> list[Presentation]:
         """Find out which story each scan holds, clean it, and line it up with that story."""
         repetition_time(self.sidecars, narrative.tr)
@@ -153,13 +154,14 @@ class BidsRuns(ResponseFiles):
                 steady = ~table.censored(self.options) if table else slice(None)
                 _check_holds_no_air(matrix.values[steady], file.path)
             values = _padded(cleaned_run(matrix.values, table, self.options), -later, 0)
-            found.append(Presentation(story.name, values, file.path))
+            found.append(Presentation(story.name, store.put(values), file.path))
             longest[story.name] = max(longest[story.name], len(values))
         if not found:
             raise UserError(f"Subject {self.subject} heard none of the `runs`.")
         # One repeat may have been stopped early. Without events, it may be another story.
         for heard in found if self.events else ():
-            heard.values = _padded(heard.values, 0, longest[heard.story] - len(heard.values))
+            if lacking := longest[heard.story] - heard.values.shape[0]:
+                heard.values = store.put(_padded(heard.values.read(), 0, lacking))
         return found
 
     def _check_repeats_share_their_audio(self) -> None:

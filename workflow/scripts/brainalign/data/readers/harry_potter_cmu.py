@@ -16,6 +16,7 @@ from brainalign.data.readers.matlab import (
 )
 from brainalign.data.recording import Recording, RecordingSource
 from brainalign.data.recording_checks import from_runs, usable_targets
+from brainalign.data.run_store import StoredRun
 from brainalign.data.space import Space, regions_from_labels
 from brainalign.data.stimuli import Narrative, Stimuli, StimulusSource
 from brainalign.detrending import detrend_and_scale
@@ -85,7 +86,11 @@ class CmuSubject(RecordingSource):
                 name: _smoothed(values[run_of_row == int(name)], voxels, shape, self.smoothing)
                 for name in stimuli.names
             }
-            recording = from_runs(runs, stimuli, dict.fromkeys(runs, path))
+            recording = from_runs(
+                {name: StoredRun.held(run) for name, run in runs.items()},
+                stimuli,
+                dict.fromkeys(runs, path),
+            )
             recording.space = _space(meta, voxels, shape)
         return recording
 

@@ -2,6 +2,7 @@
 
 import math
 import zlib
+from collections.abc import Iterator
 from typing import Any
 
 import nibabel
@@ -17,13 +18,14 @@ from brainalign.errors import UserError, listing
 from brainalign.limits import check_limit
 
 _MNI_CODE = 4
+_SLAB_VALUES = 10_000_000
 _SECONDS = {"sec": 1.0, "msec": 1e-3, "usec": 1e-6, "unknown": 1.0}
 _UNREADABLE = (ImageFileError, OSError, EOFError, ValueError, zlib.error)
 
 
 def _open(path: str) -> Any:
     try:
-        image = nibabel.load(path)
+        image = nibabel.load(path, mmap=False, keep_file_open=True)
     except _UNREADABLE as error:
         raise UserError(f"{path} cannot be read as an image: {error}") from None
     if image.ndim not in (3, 4):
@@ -32,10 +34,16 @@ def _open(path: str) -> Any:
     return image
 
 
-def _voxels(image: Any) -> Array:
-    """The image's values with a fourth axis."""
+def _slabs(image: Any) -> Iterator[Array]:
+    """The image's values, a few volumes at a time. Scaled whole, they would all be float64."""
+    step = max(_SLAB_VALUES // math.prod(image.shape[:3]), 1)
     try:
-        return np.asanyarray(image.dataobj).reshape(*image.shape[:3], -1, order="A")
+        for start in range(0, math.prod(image.shape[3:]), step):
+            yield (
+                image.dataobj[..., start : start + step]
+                if image.ndim == 4
+                else image.dataobj[..., None]
+            )
     except _UNREADABLE as error:
         raise UserError(f"{image.get_filename()} is damaged: {error}") from None
 
@@ -75,7 +83,7 @@ class ResponseReader(responses.ResponseReader):
         image = self._on_grid(path, role)
         if image.shape[3:] > (1,):
             raise UserError(f"The {role} {path} has {image.shape[3]} volumes, but must have one.")
-        return _voxels(image)[..., 0]
+        return next(_slabs(image))[..., 0]
 
     def read(self, path: str) -> Matrix:
         """Read volumes × voxels in the mask. Non-finite values stay, to be counted later."""
@@ -85,7 +93,15 @@ class ResponseReader(responses.ResponseReader):
             # Tools that know no TR leave a step of 1 with no unit.
             if step > 0 and not (step == 1 and unit == "unknown"):
                 self.check_header_tr(path, step * _SECONDS.get(unit, 1.0))
-        return Matrix(_voxels(image)[self.mask].T)
+        # In the order in which a volume lies in the file.
+        places = np.ravel_multi_index(np.nonzero(self.mask), self.mask.shape, order="F")
+        values, start = np.zeros((0, 0)), 0
+        for slab in _slabs(image):
+            if not start:
+                values = np.empty((math.prod(image.shape[3:]), len(places)), slab.dtype)
+            volumes = slab.reshape(self.mask.size, -1, order="F").T
+            values[start : (start := start + len(volumes))] = volumes.take(places, axis=1)
+        return Matrix(values)
 
     def space(self) -> Space:
         """Place the mask's voxels on the grid, and in the regions of any atlas."""

@@ -93,7 +93,7 @@ def cleaned_run(values: Array, table: NuisanceTable | None, options: NuisanceOpt
     values = with_gaps_marked(values)
     present = ~missing_rows(values)
     if present.any():
-        values -= values.mean(axis=0, dtype=float, where=present[:, None])
+        values -= (values if present.all() else values[present]).mean(axis=0, dtype=float)
         if table and (regressors := table.regressors(options)[present]).size:
             values[present] = _without(values[present], regressors, table.path)
     return values.astype(np.float32, copy=False)

@@ -12,6 +12,7 @@ from brainalign.data.readers.number_tables import Matrix
 from brainalign.data.recording import Recording
 from brainalign.data.recording_checks import from_runs
 from brainalign.data.repeats import Repeat, average_repeats
+from brainalign.data.run_store import RunStore, StoredRun
 from brainalign.data.stimuli import Narrative, Sentences
 from brainalign.errors import UserError, listing
 from brainalign.labels import label_key
@@ -25,7 +26,7 @@ class Presentation:
     """The volumes × targets of one hearing of a story, with any gaps marked."""
 
     story: str
-    values: Array
+    values: StoredRun
     path: str
 
 
@@ -68,7 +69,7 @@ def sentence_recording(
             f"{listing(np.array([*row_of])[lacking])}. Give a missing trial as a row of NaN."
         )
     rows, number = np.array(places), np.array(place_in_group(places))
-    values = with_gaps_marked(np.concatenate(parts))
+    values = with_gaps_marked(np.concatenate(parts) if parts[1:] else parts[0])
     repeats = [Repeat(rows[number == k], values[number == k]) for k in range(number.max() + 1)]
     means, halves = average_repeats(repeats, count, drift=False)
     recording = Recording(means, halves=halves, gaps_marked=True)
@@ -77,29 +78,34 @@ def sentence_recording(
     return recording
 
 
-def narrative_recording(presentations: list[Presentation], stimuli: Narrative) -> Recording:
+def narrative_recording(
+    presentations: list[Presentation], stimuli: Narrative, store: RunStore
+) -> Recording:
     """Average the presentations of each story, and stack the stories."""
     by_story: dict[str, list[Presentation]] = defaultdict(list)
     for presentation in presentations:
         by_story[presentation.story].append(presentation)
     runs, halves, gaps = {}, {}, 0
     for story, heard in by_story.items():
-        volumes = np.arange(len(heard[0].values))
-        if any(len(other.values) != len(volumes) for other in heard):
+        volumes = np.arange(heard[0].values.shape[0])
+        if any(other.values.shape[0] != len(volumes) for other in heard):
             raise UserError(
                 f"The repeats of {heard[0].path} differ in length. Cut them to the same volumes, "
                 "or fill the shorter ones up with rows of NaN."
             )
-        repeats = [Repeat(volumes, presentation.values) for presentation in heard]
-        mean, halves[story] = average_repeats(repeats, len(volumes), drift=True)
-        runs[story] = mean.astype(np.float32, copy=False)
+        runs[story] = heard[0].values
         if len(heard) > 1:
+            repeats = [Repeat(volumes, presentation.values.read()) for presentation in heard]
+            mean, of_run = average_repeats(repeats, len(volumes), drift=True)
+            runs[story] = store.put(mean.astype(np.float32))
+            if of_run is not None:
+                halves[story] = of_run.astype(np.float32)
             gaps += int(np.any([missing_rows(repeat.values) for repeat in repeats], axis=0).sum())
     recording = from_runs(runs, stimuli, {story: by_story[story][0].path for story in runs})
     start, repeated, recording.gaps_marked = 0, [], True
     for run in recording.runs:
-        if (of_run := halves[stimuli.names[run.story]]) is not None:
-            repeated.append((np.arange(start, start + run.length), of_run.astype(np.float32)))
+        if (of_run := halves.get(stimuli.names[run.story])) is not None:
+            repeated.append((np.arange(start, start + run.length), of_run))
         start += run.length
     if repeated:
         recording.repeated = np.concatenate([rows for rows, _ in repeated])

@@ -23,6 +23,7 @@ from brainalign.data.readers.presentations import (
 from brainalign.data.readers.response_tables import read_responses
 from brainalign.data.readers.tables import ID_COLUMNS, read_table
 from brainalign.data.recording import Recording, RecordingSource
+from brainalign.data.run_store import RunStore, release_pages
 from brainalign.data.space import Space
 from brainalign.data.stimuli import Narrative, Stimuli
 from brainalign.errors import UserError, listing
@@ -66,7 +67,10 @@ class ResponseFiles(RecordingSource):
         if isinstance(stimuli, Narrative):
             reader = _reader_for(self, stimuli.tr, None)
             matrices = reader.matrices(self.chosen_files(stimuli))
-            recording = narrative_recording(self.presentations(matrices, stimuli), stimuli)
+            store = RunStore()
+            recording = narrative_recording(
+                self.presentations(matrices, stimuli, store), stimuli, store
+            )
         else:
             ids = None
             for file in self.response_ids[:1]:
@@ -100,7 +104,7 @@ class ResponseFiles(RecordingSource):
         return [file for file in files if file.run in narrative.names]
 
     def presentations(
-        self, matrices: Iterator[tuple[SourceFile, Matrix]], narrative: Narrative
+        self, matrices: Iterator[tuple[SourceFile, Matrix]], narrative: Narrative, store: RunStore
     ) -> list[Presentation]:
         """Cut the files into single hearings of single stories, and clean each."""
         found = []
@@ -111,7 +115,8 @@ class ResponseFiles(RecordingSource):
                     run = file.model_copy(update={"run": story, "repeat": repeat})
                     table = self._nuisance_table(run, len(values), part)
                     cleaned = cleaned_run(values[part], table, self.options)
-                    found.append(Presentation(story, cleaned, file.path))
+                    found.append(Presentation(story, store.put(cleaned), file.path))
+                    release_pages(matrix.values)
         return found
 
     def _stories_in(

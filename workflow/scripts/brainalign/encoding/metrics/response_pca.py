@@ -3,8 +3,9 @@
 import torch
 
 from brainalign.arrays import Array
-from brainalign.encoding.correlation import Correlation, Observed
+from brainalign.encoding.components import leading_components
 from brainalign.encoding.subject_fold import Batch, Scorer, SubjectFold, TargetScores
+from brainalign.encoding.target_chunks import TargetChunks
 
 
 class ResponsePca(Scorer):
@@ -12,27 +13,30 @@ class ResponsePca(Scorer):
 
     def __init__(self, fold: SubjectFold) -> None:
         super().__init__(fold)
-        whole_brain = fold.subject.whole_brain
-        source = fold.targets if whole_brain is None else fold.scaler.targets(whole_brain)
-        self.components, kept = source.components(fold.protocol.components)
+        source, whole_brain = fold.targets, fold.subject.whole_brain
+        if whole_brain is not None:
+            source = TargetChunks(fold.scaler, whole_brain, fold.block)
+        components, kept = leading_components(source, fold.protocol.components)
         self.quality["variance kept by PCA"] = kept
-        self.observed_components = Observed(self.components, fold.block)
-        train = self.components.train
-        self.loadings = (train / train.square().sum(dim=0)).T @ fold.targets.train
+        self.components = TargetChunks.of(fold.scaler, components, fold.block)
+        inverse = (components.train / components.train.square().sum(dim=0)).T
+        self.loadings = torch.cat([inverse @ chunk.targets.train for chunk in fold.targets], dim=1)
 
     def measure(self, batch: Batch) -> dict[str, TargetScores | Array]:
         """Fit the components, and correlate both them and their projection."""
-        fit = batch.fit(self.components)
-        _, parts, leverages = zip(*fit, strict=True)
-        predictions = torch.cat(parts, dim=-1)
-        leverage = torch.cat(leverages, dim=-1).mean(dim=-1, keepdim=True)
-        r = Correlation(batch.cells, self.fold.observed)
-        for start in range(0, len(self.fold.selected), batch.width):
-            targets = slice(start, start + batch.width)
-            r.add(targets, predictions @ self.loadings[:, targets], leverage)
-        of_components = Correlation(batch.cells, self.observed_components)
-        of_components.add(slice(None), predictions, leverage)
+        fit, averages = batch.fit(self.components), self.fold.averages()
+        parts = list(fit)
+        predictions = torch.cat([part.values for part in parts], dim=-1)
+        leverage = torch.cat([part.leverage for part in parts], dim=-1).mean(dim=-1, keepdim=True)
+        for chunk in self.fold.targets:
+            loadings = self.loadings[:, chunk.columns]
+            for start in range(0, loadings.shape[1], batch.width):
+                block = slice(start, start + batch.width)
+                found = chunk.observed.compare(block, predictions @ loadings[:, block], leverage)
+                first = chunk.columns.start + start
+                averages.add(slice(first, first + found.scores.shape[-1]), found)
+        of_components = torch.cat([part.agreement().scores[0] for part in parts], dim=-1)
         return {
-            "r_pca": TargetScores(r.by_target, r.by_block(), r.generalising(), fit),
-            "r_components": of_components.by_target.mean(dim=1).cpu().numpy(),
+            "r_pca": TargetScores.of(averages, fit.inner_score(), fit.edge_shares())[0],
+            "r_components": of_components.mean(dim=1).cpu().numpy(),
         }
