@@ -39,6 +39,7 @@ bench: setup
 
 bench-steps: setup
 	$(BIN)/python benchmarks/other_steps.py
+	$(BIN)/python benchmarks/growth.py --threads $(CORES)
 
 calibration: setup
 	$(BIN)/python benchmarks/calibration.py --processes $(CORES)

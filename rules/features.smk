@@ -12,7 +12,7 @@ rule extract:
         log_pattern("extract"),
     conda:
         "../envs/torch.yaml"
-    threads: 4
+    threads: jobs.extract.threads
     resources:
         **gpu_resources(state),
         mem_mb=jobs.extract.mem_mb,

@@ -6,6 +6,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from brainalign.encoding import spectra
 from brainalign.encoding.correlation import Jackknife, Observed
 from brainalign.encoding.fitting import solver_for
 from brainalign.encoding.ridge import FewFeatures, FewRows, FixedPenalty
@@ -95,6 +96,27 @@ def test_a_design_of_zeros_predicts_zeros(solver, features):
     problem.train.zero_()
     predictions, _, sums = problem.solved(solver, EVERY).fit_each(problem.targets.train)
     assert not predictions.any() and sums.abs().max() < 1e-3
+
+
+@pytest.mark.parametrize("features", [150, 900])
+@pytest.mark.parametrize("faint", [False, True])
+def test_float32_decomposes_only_what_it_can_resolve(monkeypatch, features, faint):
+    problem, taken = Problem(4, (300, 300), features, 6, targets=50, tested=200), []
+    if faint:  # Two columns, or two rows, are then almost the same.
+        same = problem.train[0].T if features == 150 else problem.train[0]
+        same[1] = same[0] + 1e-4 * same[1]
+        problem.train -= problem.inner.nuisance @ (problem.inner.nuisance.T @ problem.train)
+    exact = problem.solved(Wide, EVERY)
+    monkeypatch.setattr(spectra, "_LARGE", 100)
+    eigh = torch.linalg.eigh
+    monkeypatch.setattr(torch.linalg, "eigh", lambda m: taken.append(m.dtype) or eigh(m))
+    quick = problem.solved(Wide, EVERY)
+    assert taken == [torch.float64 if faint else torch.float32]
+    for place, tolerance in ((0, 1e-2), (12, 1e-4)):
+        found, expected = (
+            r.predictor(torch.tensor([place]))(problem.targets.train) for r in (quick, exact)
+        )
+        assert (found - expected).norm() <= tolerance * expected.norm()
 
 
 def test_wide_designs_get_the_wide_solver():

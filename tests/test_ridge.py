@@ -198,10 +198,10 @@ def test_backing_off_changes_nothing(monkeypatch, per_target):
         crossval._FoldScorers.measure,
     )
 
-    def cramped(self, design, ridge, width):
-        if len(design[0]) * width > 16:
+    def cramped(self, panel):
+        if len(panel.design[0]) * panel.width > 16:
             raise torch.OutOfMemoryError
-        return real(self, design, ridge, width)
+        return real(self, panel)
 
     monkeypatch.setattr(crossval._FoldScorers, "measure", cramped)
     for name, values in scored(cells, y, USUAL, per_target)["r"].arrays().items():

@@ -44,10 +44,6 @@ class Problem:
     def with_binned_spectrum(self):
         vectors, lengths, _ = np.linalg.svd(self.x, full_matrices=False)
         real = np.flatnonzero(lengths > 1e-6 * lengths[0])[::-1]
-        bands, means = binned(torch.tensor(lengths[real] ** 2))
-        sizes = [band.stop - band.start for band in bands]
-        assert all(
-            lengths[real][band].max() ** 2 <= 2**0.5 * lengths[real][band].min() ** 2
-            for band in bands
-        )
-        return vectors[:, real] * np.sqrt(np.repeat(means.numpy(), sizes))
+        bins, means = binned(torch.tensor(lengths[real] ** 2))
+        assert all(np.ptp(np.log2(lengths[real][members] ** 2)) <= 1 for members in bins)
+        return vectors[:, real] * np.sqrt(means.numpy())

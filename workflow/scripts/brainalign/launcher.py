@@ -6,6 +6,7 @@ each field of `settings`. `--log` and `--downloads` are also read here, whatever
 """
 
 import errno
+import gc
 import inspect
 import json
 import os
@@ -143,6 +144,8 @@ def _prepare_process(script: str, log: str | None) -> None:
     # Snakemake limits OpenMP and the BLAS libraries to the job's threads, but not these two.
     threads = os.environ.get("OMP_NUM_THREADS", "1")
     os.environ.update(NUMBA_NUM_THREADS=threads, RAYON_NUM_THREADS=threads)
+    # With the usual thresholds, a fifth of the time to import torch goes into collecting garbage.
+    gc.set_threshold(20_000, 10, 100)
     os.environ["HF_HUB_DISABLE_PROGRESS_BARS"] = "1"
     if not script.startswith("download"):
         os.environ["HF_HUB_OFFLINE"] = "1"

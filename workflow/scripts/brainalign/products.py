@@ -4,8 +4,9 @@ import torch
 from torch import Tensor
 
 AVAILABLE = torch.backends.mkldnn.is_available()
-# Below these sizes, starting the faster kernel costs more than it saves.
-_FEWEST_TERMS, _FEWEST_OPERATIONS = 12, 2_000_000
+# Below this size, starting the faster kernel costs more than it saves. Writing one entry of the
+# result takes about as long as 16 of its terms.
+_FEWEST_OPERATIONS, _TERMS_PER_ENTRY = 1_000_000, 16
 
 
 def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -13,10 +14,13 @@ def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor
     return torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
 
 
-def product(left: Tensor, right: Tensor) -> Tensor:
-    """Return `left @ right`, by the fastest kernel for their device, type and size."""
-    if not (AVAILABLE and left.is_cpu and left.dtype == torch.float32 and right.dim() == 2):
-        return left @ right
-    if len(right) < _FEWEST_TERMS or left.numel() * right.shape[1] < _FEWEST_OPERATIONS:
-        return left @ right
-    return linear(left, right.T if right.T.is_contiguous() else right.contiguous().T)
+def product(left: Tensor, right: Tensor, plus: Tensor | None = None) -> Tensor:
+    """Return `left @ right + plus`, by the fastest kernel for their device, type and size."""
+    suits = AVAILABLE and left.is_cpu and left.dtype == torch.float32 and right.dim() == 2
+    entries = left.shape[:-1].numel() * right.shape[-1] * bool(len(right))
+    if not suits or entries * (len(right) + _TERMS_PER_ENTRY) < _FEWEST_OPERATIONS:
+        return left @ right if plus is None else (left @ right).add_(plus)
+    weight = right.T if right.T.is_contiguous() else right.contiguous().T
+    if plus is None:
+        return linear(left, weight)
+    return torch.ops.mkldnn._linear_pointwise.binary(left, plus.contiguous(), weight, None, "add")

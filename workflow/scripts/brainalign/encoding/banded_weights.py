@@ -70,21 +70,24 @@ class _Responses:
 
     def __init__(self, values: Array, order: Array, intercept: bool, device: torch.device) -> None:
         self.values, self.order, self.intercept, self.device = values, order, intercept, device
-        self.means, self.sizes = np.zeros((2, values.shape[1]))
+        # For each target: its mean, its divisor, and its sum of squares after both.
+        self.means, self.sizes, self.squares = np.zeros((3, values.shape[1]))
 
     def block(self, columns: slice) -> Tensor:
-        """Scaled to a mean square of 1, so that no unit can overflow float32."""
+        """Scaled to lie within ± 1, so that no unit can overflow float32."""
         values = self.values[self.order, columns]
         y = torch.as_tensor(values if values.dtype == np.float32 else values.astype(float))
-        y = y.to(self.device)
-        for _ in range(2 * self.intercept):  # The second round takes what rounding left.
+        y, self.means[columns] = y.to(self.device), 0
+        if self.intercept:
+            # Taking the first row off is exact for a constant, and spares the mean any offset.
+            y -= (first := y[0].clone())
             y -= (mean := y.mean(dim=0))
-            self.means[columns] = mean.cpu().numpy() + (self.means[columns] if _ else 0)
-        size = y.abs().amax(dim=0)
-        y /= torch.where(size > 0, size, 1)
-        spread = (torch.linalg.vecdot(y, y, dim=0) / len(y)).sqrt()
-        self.sizes[columns] = (size * spread).cpu().numpy()
-        return y.div_(torch.where(spread > 0, spread, 1)).float()
+            self.means[columns] = (first.double() + mean).cpu().numpy()
+        size = torch.maximum(y.amax(dim=0), -y.amin(dim=0))
+        y = y.div_(torch.where(size > 0, size, 1)).float()
+        self.sizes[columns] = size.cpu().numpy()
+        self.squares[columns] = torch.linalg.vecdot(y, y, dim=0).cpu().numpy()
+        return y
 
 
 def fit_weights(
@@ -131,7 +134,7 @@ def fit_weights(
     # Undoing the scaling must give back the very numbers that were asked for.
     for alpha in alphas:
         fitted.penalties[np.isclose(fitted.penalties, alpha, rtol=1e-12, atol=0)] = alpha
-    fitted.inner_r2 = -least / rows
+    fitted.inner_r2 = -least / np.where(y.squares > 0, y.squares, 1)
     return fitted
 
 

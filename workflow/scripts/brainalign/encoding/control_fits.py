@@ -34,19 +34,21 @@ def fit_controls(
         protocol, members = panel.protocol, [member.subject for member in panel.members]
         protocol.controls = control_designs(controls, settings.controls, panel.splits, protocol)
         tallies = [Tallies(1, subject, protocol) for subject in members]
-        with progress(len(protocol.splits) * len(members), "fits") as bar:
+        with progress(len(protocol.splits), "fits") as bar:
             for place, split in enumerate(protocol.splits):
                 folds = subject_folds(members, protocol, split, Scaler(split, None, device))
                 width = block_width(BLOCK_VALUES[device.type], len(split.train))
-                for fold, tally, member in zip(folds, tallies, panel.members, strict=True):
-                    best = fit_bands(fold.control_bands(), fold, width)
+                fits = fit_bands(folds[0].control_bands(), folds, width)
+                for fold, best, tally, member in zip(
+                    folds, fits, tallies, panel.members, strict=True
+                ):
                     member.scores.fits[split.fold] = best.arrays()
                     r, r2 = best.scores(fold)
                     for metric in protocol.metrics:
                         tally.add(
                             metric, place, slice(0, 1), Pearson(fold), r2 if metric == "r2" else r
                         )
-                    bar.update()
+                bar.update()
         for member, tally in zip(panel.members, tallies, strict=True):
             cell = Cell(CONTROLS_BASELINE, 0, 0, NO_CONTEXT)
             member.scores.units["layer"] = UnitScores([cell], tally.scores())

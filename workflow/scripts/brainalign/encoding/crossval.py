@@ -10,12 +10,11 @@ from brainalign.arrays import Array
 from brainalign.device import backing_off
 from brainalign.encoding.fitting import BLOCK_VALUES, block_width, solver_for
 from brainalign.encoding.protocol import Designs, Protocol, Subject
-from brainalign.encoding.ridge import FixedPenalty, Ridge
 from brainalign.encoding.scaling import Scaler
 from brainalign.encoding.subject_fold import (
     Batch,
     Needs,
-    Scaled,
+    PanelBatch,
     Scorer,
     SubjectFold,
     TargetScores,
@@ -72,8 +71,8 @@ class _FoldScorers:
         for scorer in self.scorers.values() if fold.scaler.confounds is None else ():
             tallies.note(scorer.quality)
 
-    def measure(self, design: Scaled, ridge: Ridge | FixedPenalty, width: int) -> _Measured:
-        batch = Batch(self.fold, design, ridge, width, self.needs)
+    def measure(self, panel: PanelBatch) -> _Measured:
+        batch = Batch(self.fold, panel, self.needs)
         return {
             name: found for s in self.scorers.values() for name, found in s.measure(batch).items()
         }
@@ -115,7 +114,8 @@ def _score_group(
             design = scaler.design(group.load(split.fold, slice(start, start + count)))
             ridge = penalty.solve(*design, scaler.inner)
             width = block_width(budget, count * per_target)
-            return count, [subject.measure(design, ridge, width) for subject in subjects]
+            panel = PanelBatch([subject.fold for subject in subjects], design, ridge, width)
+            return count, [subject.measure(panel) for subject in subjects]
 
         # Nothing is tallied until a batch has gone through, so a retry counts nothing twice.
         (count, results), budget = backing_off(work, budget)

@@ -16,6 +16,9 @@ from itertools import pairwise
 import torch
 from torch import Tensor
 
+from brainalign.encoding.spectra import eigenpairs, suits_float32
+from brainalign.products import product
+
 # A direction lies inside a fold when less than this share of it lies in the other rows.
 _INSIDE = 1e-6
 
@@ -33,7 +36,7 @@ class InnerFold:
         """M to that power, times … × held-out rows × columns."""
         factors = torch.where(self.outside > 0, self.outside**-power, 0) - 1
         change = (self.directions * factors).to(values.dtype)
-        return values + change @ (self.directions.T.to(values.dtype) @ values)
+        return product(change, self.directions.T.to(values.dtype) @ values, values)
 
     def identity(self) -> Tensor:
         """The identity matrix of the held-out rows, in float64."""
@@ -69,10 +72,15 @@ class InnerFolds:
             folds.append(InnerFold(slice(start, stop), directions[:, touched], outside))
         return cls(nuisance, folds)
 
-    def kernel_spectrum(self, design: Tensor) -> tuple[Tensor, Tensor]:
-        """Eigenvalues and eigenvectors of XXᵀ, in the space that the nuisance terms leave."""
+    def kernel_spectrum(self, design: Tensor, exact: bool = True) -> tuple[Tensor, Tensor]:
+        """Eigenvalues and eigenvectors of XXᵀ, in the space that the nuisance terms leave.
+
+        Unless they must be `exact`, float32 is used where it suits.
+        """
         kernel, terms = design @ design.mT, self.nuisance.shape[1]
         # Shifted below zero, the terms sort first and cannot mix with what the design lacks.
         shift = kernel.diagonal(dim1=-2, dim2=-1).mean(dim=-1).clamp_min(1)[..., None, None]
-        values, vectors = torch.linalg.eigh(kernel.sub_(shift * (self.nuisance @ self.nuisance.T)))
+        shifted = shift * (self.nuisance @ self.nuisance.T)
+        quick = not exact and suits_float32(kernel + shifted)
+        values, vectors = eigenpairs(kernel.sub_(shifted), quick)
         return values[..., terms:].clamp_min(0), vectors[..., terms:]

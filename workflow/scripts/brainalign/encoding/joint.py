@@ -9,7 +9,7 @@ from brainalign.arrays import Array
 from brainalign.encoding.bands import weightings
 from brainalign.encoding.correlation import Agreement
 from brainalign.encoding.fitting import Fit, Predicted
-from brainalign.encoding.subject_fold import SubjectFold, TargetScores
+from brainalign.encoding.subject_fold import Scaled, SubjectFold, TargetScores
 
 # A model joins the controls only where it lowers a target's inner error by more than the variance
 # of so many rows. Ties, as with a copy of the controls, thus go to the controls.
@@ -32,9 +32,13 @@ class BestFit:
         return cls(zeros(count, dtype=torch.float64) + torch.inf, agreement)
 
     @classmethod
-    def of(cls, arrays: dict[str, Array], device: torch.device) -> "BestFit":
-        """Return a copy of what `arrays` gave."""
-        tensors = {name: torch.tensor(array, device=device) for name, array in arrays.items()}
+    def of_controls(cls, fold: SubjectFold) -> "BestFit":
+        """Read the stored fit of the controls alone."""
+        assert fold.subject.controls_fit
+        arrays = fold.subject.controls_fit(fold.split.fold).items()
+        tensors = {
+            name: torch.as_tensor(array, device=fold.scaler.device) for name, array in arrays
+        }
         return cls(tensors.pop("error"), Agreement(**tensors))
 
     def arrays(self) -> dict[str, Array]:
@@ -60,24 +64,21 @@ class BestFit:
 
 
 def fit_bands(
-    bands: list[tuple[Tensor, Tensor]],
-    fold: SubjectFold,
-    width: int,
-    controls: BestFit | None = None,
-) -> BestFit:
-    """Fit a banded ridge to each band's scaled training and test rows.
+    bands: list[Scaled], folds: list[SubjectFold], width: int, controls: list[BestFit] | None = None
+) -> list[BestFit]:
+    """Fit a banded ridge to one fold of each subject of a panel, who share its decompositions.
 
-    `controls` is the fit of all bands but the last, and is overwritten. That fit stays one of the
-    choices, so it is not made again.
+    `controls` are their fits of all bands but the last, and are overwritten. Such a fit stays one
+    of the choices, so it is not made again.
     """
     train, test = (torch.cat(side, dim=1) for side in zip(*bands, strict=True))
-    widths, penalty = [band.shape[1] for band, _ in bands], fold.protocol.penalty
-    best, needed = controls or BestFit.unfitted(fold), len(bands) - 1 if controls else None
-    handicap = _MARGIN_ROWS / len(train) if controls else 0
-    if len(penalty.alphas) == 1:  # A fixed penalty leaves no choice.
-        best, handicap = BestFit.unfitted(fold), 0
-    for weighting in weightings(train, test, widths, penalty.alphas, fold.scaler.inner, needed):
-        for predicted in Fit(weighting.ridge, 1, fold.targets, penalty, width):
-            best.improve(predicted, handicap)
+    widths, penalty = [band.shape[1] for band, _ in bands], folds[0].protocol.penalty
+    best, needed, handicap = [*map(BestFit.unfitted, folds)], None, 0.0
+    if controls and len(penalty.alphas) > 1:  # A fixed penalty leaves no choice.
+        best, needed, handicap = controls, len(bands) - 1, _MARGIN_ROWS / len(train)
+    for weighting in weightings(train, test, widths, penalty.alphas, folds[0].scaler.inner, needed):
+        for fold, so_far in zip(folds, best, strict=True):
+            for predicted in Fit(weighting.ridge, 1, fold.targets, penalty, width):
+                so_far.improve(predicted, handicap)
         del weighting  # Before the next one is decomposed.
     return best

@@ -19,10 +19,9 @@ from torch import Tensor
 
 from brainalign.encoding.inner_folds import InnerFolds
 from brainalign.encoding.scaling import Targets
+from brainalign.encoding.spectra import NULL, spectrum
 from brainalign.products import product
 
-# Eigenvalues below this share of the largest are rounding error.
-NULL = 1e-11
 # Eigenvalues closer than this, relatively, count as equal in `FewFeatures._inner_operators`.
 _CLOSE = 1e-3
 
@@ -142,13 +141,6 @@ class FixedPenalty:
     def predict(self, y: Tensor) -> Tensor:
         """Turn the training responses, n × v, into predictions, c × m × v."""
         return product(self.hat, y)
-
-
-def spectrum(scatter: Tensor, largest: Tensor | None = None) -> tuple[Tensor, Tensor]:
-    """Eigenvalues and eigenvectors, with zeros for the directions that the data lack."""
-    values, vectors = torch.linalg.eigh(scatter)
-    real = values > NULL * (values[..., -1:] if largest is None else largest)
-    return values * real, vectors * real[..., None, :]
 
 
 class FewFeatures(WeightedRidge):

@@ -2,9 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, cached_property
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -104,25 +104,29 @@ class Needs:
 
 
 @dataclass
-class Batch:
-    """A batch of cells whose ridge is solved, to be fitted to one subject's fold."""
+class PanelBatch:
+    """A batch of cells whose ridge is solved, and one fold of each subject who shares it."""
 
-    fold: SubjectFold
+    folds: list[SubjectFold]
     # cells × rows × features
     design: Scaled
     ridge: Ridge | FixedPenalty
     # Targets are fitted this many at a time.
     width: int
-    needs: Needs
+    # What a scorer has worked out for all of the subjects at once, under a name of its own.
+    shared: dict[str, Any] = field(default_factory=dict)
 
-    @property
-    def cells(self) -> int:
-        """How many cells there are."""
-        return len(self.design[0])
+
+class Batch:
+    """A batch of cells, to be fitted to one subject's fold."""
+
+    def __init__(self, fold: SubjectFold, panel: PanelBatch, needs: Needs) -> None:
+        self.fold, self.panel, self.needs = fold, panel, needs
+        self.cells, self.width = len(panel.design[0]), panel.width
 
     def fit(self, targets: TargetChunks) -> Fit:
         """Fit the ridge to any responses on the fold's rows."""
-        return Fit(self.ridge, self.cells, targets, self.fold.protocol.penalty, self.width)
+        return Fit(self.panel.ridge, self.cells, targets, self.fold.protocol.penalty, self.width)
 
     @property
     def pearson(self) -> TargetScores:

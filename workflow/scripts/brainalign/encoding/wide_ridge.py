@@ -5,9 +5,9 @@ fit leaves the residuals A y, where A = I − QQᵀ − U diag(λ / (λ + α)) U
 leaves A[B, B]⁻¹ (A y)[B] there, with Q's weights refitted, so one decomposition serves all inner
 folds and penalties.
 
-To choose penalties, the eigenvalues are grouped into bins a factor of √2 wide, and each bin takes
-its mean. One product per bin then gives A y at every penalty. The final fit is exact. Bins a
-factor of 2 wide would cost about 0.002 in held-out r.
+To choose penalties, all but the largest eigenvalues are grouped into bins at most a factor of 2
+wide, and each bin takes its mean. One product per bin then gives A y at every penalty. The final
+fit is exact.
 """
 
 from collections.abc import Callable
@@ -19,28 +19,38 @@ from torch import Tensor
 
 from brainalign.encoding.inner_folds import InnerFold, InnerFolds
 from brainalign.encoding.ridge import (
-    NULL,
     WeightedRidge,
     effective_parameters,
     on_test_rows,
-    spectrum,
 )
 from brainalign.encoding.scaling import Targets
+from brainalign.encoding.spectra import NULL, spectrum
 from brainalign.products import product
 
 # As shares of the largest eigenvalue, the penalties that float32 can validate. Smaller ones count
 # as the smallest. Past the largest, predictions only shrink in proportion.
 _SMALLEST, _LARGEST = 1e-7, 1e2
-_MOST_BINS = 50
+# A flat spectrum gets narrower bins. In a single one, no row would tell anything about another.
+_FEWEST_BINS, _MOST_BINS = 8, 26
+# Most of a signal lies in the leading directions. Binning them would cost up to 0.005 in r.
+_UNBINNED = 32
 _SCATTER_STRIP = 512
 
 
 def binned(eigenvalues: Tensor) -> tuple[list[slice], Tensor]:
-    """The bins of ascending eigenvalues, and the mean of each."""
-    steps = 2 * torch.log2(eigenvalues[-1:] / eigenvalues).nan_to_num(0)
-    sizes = steps.clamp_max(_MOST_BINS - 1).floor().unique_consecutive(return_counts=True)[1]
+    """Return the bins of ascending eigenvalues, and the eigenvalues as those make them.
+
+    The largest ones follow the last bin, and stay as they are.
+    """
+    rest, means = eigenvalues[: max(len(eigenvalues) - _UNBINNED, 1)], eigenvalues.clone()
+    octaves = torch.log2(rest[-1] / rest).nan_to_num(0)
+    spread = float(octaves[rest > 0].max()) if rest[-1] > 0 else 0
+    steps = (octaves / min(spread / _FEWEST_BINS + 1e-6, 1)).clamp_max(_MOST_BINS - 1)
+    sizes = steps.floor().unique_consecutive(return_counts=True)[1]
     bins = [slice(*pair) for pair in pairwise([0, *sizes.cumsum(0).tolist()])]
-    return bins, torch.stack([eigenvalues[members].mean() for members in bins])
+    for members in bins:
+        means[members] = rest[members].mean()
+    return bins, means
 
 
 class HeldOutRows:
@@ -48,27 +58,31 @@ class HeldOutRows:
 
     def __init__(self, ridge: "Wide", fold: InnerFold, vectors: Tensor, terms: Tensor) -> None:
         self.fold, self.bins, self.complete = fold, ridge.bins, ridge.complete
-        # A is built from the share of each bin that stays in the residuals, and from what no bin
-        # spans. By subtraction from I, it would not be positive definite at small penalties.
+        self.largest = slice(self.bins[-1].stop, None)
+        # A is built from the share of each bin that stays in the residuals, and from what U does
+        # not span. By subtraction from I, it would not be positive definite at small penalties.
+        # That part is I − QQᵀ − UUᵀ, so where it exists the shares count from −1.
         staying = ridge.distinct[:, None] / (ridge.means + ridge.distinct[:, None])
+        staying -= float(not self.complete)
+        by_bin = staying[:, [members.start for members in self.bins]]
+        leading = vectors[:, self.largest] * staying[:, None, self.largest]
         parts = torch.stack([vectors[:, members] @ vectors[:, members].T for members in self.bins])
-        blocks = torch.tensordot(staying, parts, dims=1)
+        blocks = torch.tensordot(by_bin, parts, dims=1) + leading @ vectors[:, self.largest].T
         if not self.complete:
-            blocks += fold.identity() - terms @ terms.T - parts.sum(dim=0)
-            # The responses themselves join the bins' fits, for the part that no bin spans.
-            staying = torch.cat([staying - 1, torch.ones_like(staying[:, :1])], dim=1)
-        self.staying = staying.float()
+            blocks += fold.identity() - terms @ terms.T
+            by_bin = torch.cat([by_bin, torch.ones_like(by_bin[:, :1])], dim=1)
+        self.by_bin, self.leading = by_bin.float(), leading.float().contiguous()
         self.vectors = [vectors[:, members].float().contiguous() for members in self.bins]
-        # penalties × rows × rows: A[B, B]⁻¹, with the fold's weighting of errors.
-        self.solvers = fold.solve(blocks, fold.weighted(-0.5, fold.identity())).mT.float()
-        self.solvers = self.solvers.contiguous()
+        # penalties × rows × rows of the fold: A[B, B]⁻¹, with the fold's weighting of errors.
+        solvers = fold.solve(blocks, fold.weighted(-0.5, fold.identity())).mT
+        self.solvers = solvers.float().contiguous()
 
     def fit_residuals(self, scores: Tensor, y: Tensor) -> Tensor:
         """(A y)[B], as penalties × rows × targets. `scores` is Uᵀy, and `y` has all rows."""
         fits = [product(u, scores[part]) for u, part in zip(self.vectors, self.bins, strict=True)]
         fits += [] if self.complete else [y[self.fold.rows]]
-        mixed = product(self.staying, torch.stack(fits).flatten(1))
-        return mixed.unflatten(1, fits[0].shape)
+        mixed = product(self.by_bin, torch.stack(fits).flatten(1)).unflatten(1, fits[0].shape)
+        return product(self.leading, scores[self.largest], mixed)
 
 
 class Wide(WeightedRidge):
@@ -77,7 +91,7 @@ class Wide(WeightedRidge):
     def __init__(
         self, train: Tensor, test: Tensor | None, alphas: Tensor, inner: InnerFolds
     ) -> None:
-        self.values, vectors, axes = _decomposed(train[0], inner)
+        self.values, vectors, axes = _decomposed(train[0], inner, exact=len(alphas) == 1)
         self.readout = on_test_rows(test, axes[None])
         self.shrink = (1 / (self.values[:, None] + alphas)).float()
         self.parameters = effective_parameters(self.values[None], alphas)
@@ -135,19 +149,19 @@ class Wide(WeightedRidge):
 
 
 def _decomposed(
-    train: Tensor, inner: InnerFolds
+    train: Tensor, inner: InnerFolds, exact: bool
 ) -> tuple[Tensor, Callable[[torch.dtype], Tensor], Tensor]:
     """λ, what gives U in at least some precision, and XᵀU."""
     rows, columns = train.shape
     longest = max(len(fold.directions) for fold in inner.folds)
     # XᵀX is the smaller, but what it leaves unspanned must have ample room in every inner fold.
     if columns + inner.nuisance.shape[1] + 2 * longest <= rows:
-        values, axes = spectrum(_lower_scatter(train))
+        values, axes = spectrum(_lower_scatter(train), exact=exact)
         if (real := values > 0).any():
             lengths, axes = values[real].sqrt(), axes[:, real]
             return values[real], partial(_left_vectors, train, axes, lengths), axes * lengths
         return values[:1], lambda _: torch.zeros_like(train[:, :1]), axes[:, :1]
-    values, vectors = inner.kernel_spectrum(train)
+    values, vectors = inner.kernel_spectrum(train, exact)
     real = values > NULL * values[-1]
     return values * real, lambda _: vectors, train.T @ vectors * real
 

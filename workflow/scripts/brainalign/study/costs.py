@@ -1,29 +1,41 @@
 """Rough memory, time and disk of each job, from the sizes of its model and data."""
 
-import os
+from collections import Counter
 from dataclasses import dataclass
-from pathlib import Path
+from functools import cache
 
 from brainalign.delays import default_delays
 from brainalign.layout import BASELINES, SUMMARIES, slug
-from brainalign.store import read_meta
+from brainalign.study.data_sizes import (
+    RecordingSize,
+    StimulusSize,
+    is_table,
+    recording_size,
+    response_shapes,
+    stimulus_size,
+    unpacked_bytes,
+)
 from brainalign.study.experiment_keys import NarrativeExtraction
 from brainalign.study.experiments import Experiment, NarrativeExperiment
+from brainalign.study.fit_costs import FLOPS, FitSize
 from brainalign.study.jobs import DOWNLOAD_STEPS, Job
 from brainalign.study.metrics import METRICS
+from brainalign.study.models import Surprisal, TextModel
 from brainalign.study.plan import Plan
 from brainalign.study.step_settings import (
     CeilingSettings,
+    ControlSettings,
     DesignSettings,
     ExtractSettings,
     GeometrySettings,
     ScoreSettings,
 )
 
-# Of one core, well under its peak so that estimates err on the long side.
-_FLOPS = 3e10
-_START_SECONDS = 3
-TYPICAL_DEPTH, _TYPICAL_WIDTH = 12, 768
+# Starting a job takes this long, and this much longer with torch and with transformers.
+_START_SECONDS, _TORCH_SECONDS, _MODEL_SECONDS = 0.5, 1, 3
+TYPICAL_DEPTH, _TYPICAL_WIDTH, _TYPICAL_VOCABULARY = 12, 768, 100_000
+# The columns of the confounds, of the autocorrelation baseline at most, and of a ceiling's design.
+_CONFOUNDS, _BUMPS, _COMPONENTS = 40, 1000, 50
 
 
 @dataclass
@@ -40,31 +52,24 @@ class Cost:
 
     def minutes(self, attempt: int) -> int:
         """Return the time to ask for, which doubles with each attempt."""
-        return int(min(15 + 2 * self.seconds / 60, 720) * 2 ** (attempt - 1))
-
-
-@dataclass
-class _StimulusSize:
-    items: int
-    tokens_per_item: float
-    tr: float = 2
-
-
-# These stand in for data that have not been imported yet. A recording is rows × targets.
-_TYPICAL_STIMULI = {"sentences": _StimulusSize(400, 16), "narrative": _StimulusSize(5_200, 1.4)}
-_TYPICAL_RECORDING = {"sentences": (400, 20_000), "narrative": (1_200, 28_000)}
+        return int(min(15 + 4 * self.seconds / 60, 720) * 2 ** (attempt - 1))
 
 
 class Costs:
-    """Estimates for a plan's jobs. They improve as the data are imported."""
+    """Estimates for a plan's jobs. They improve as the data are downloaded and imported."""
 
     def __init__(self, plan: Plan) -> None:
         self.plan, study = plan, plan.study
         self._names = {
             slug(name): name for name in [*study.models, *study.datasets, *study.experiments]
         }
-        self._stimulus_sizes: dict[str, _StimulusSize] = {}
-        self._recording_shapes: dict[Job, tuple[int, int]] = {}
+        # A size is looked up anew once its job is done.
+        self._stimulus_size = cache(lambda job, name, _: stimulus_size(job, study.datasets[name]))
+        self._recording_size = cache(
+            lambda job, name, _: recording_size(job, study.datasets[name], self._stimuli(name))
+        )
+        scores = (job for job in plan.results() if job.step == "score")
+        self._score_jobs = Counter(job.wildcards["experiment"] for job in scores)
         self._model_sizes: dict[str, tuple[int, int]] = {}
 
     def of(self, job: Job) -> Cost:
@@ -72,122 +77,190 @@ class Costs:
         settings = job.settings
         if isinstance(settings, ExtractSettings):
             return self._extraction(job, settings)
-        if isinstance(settings, ScoreSettings | GeometrySettings | CeilingSettings):
+        if isinstance(settings, GeometrySettings):
+            return self._geometry(job, settings)
+        if isinstance(settings, CeilingSettings):
+            return self._ceiling(job, settings)
+        if isinstance(settings, ControlSettings):
             return self._scoring(job, settings)
         if isinstance(settings, DesignSettings):
             features, share = self.of(job.inputs["features"][0]).disk, 1 / 4
             share = 1 / 50 if settings.components else share
             words = self._stimuli(self._name(job, "dataset")).items
             layer_bytes = 4 * words * self._model(self._name(job, "model"))[1]
-            return Cost(_START_SECONDS + features / 2e7, 5e8 + layer_bytes * 8, features * share)
+            return Cost(_START_SECONDS + features / 1e8, 5e8 + layer_bytes * 8, features * share)
         if job.step in DOWNLOAD_STEPS:
             return Cost(seconds=60)
         if job.step in SUMMARIES:
             results = len(self.plan.results())
-            return Cost(_START_SECONDS + results / 5, min(1e7 * results, 8e9))
+            return Cost(2 + results / 20, min(1e7 * results, 8e9))
         if job.step in ("plan_folds", "split_rows"):
-            return Cost(seconds=1)
-        paths = [*job.provenance.files, *(source.path for source in job.upstream())]
-        # Compressed images are unpacked whole.
-        size = sum(_size(path) * (3 if path.endswith(".gz") else 1) for path in paths)
-        return Cost(_START_SECONDS + size / 5e7, 3 * size, size / 2)
+            return Cost()
+        return self._import(job)
 
     def threads(self, job: Job) -> int:
         """Choose a job's threads. Jobs that are short, or many, do better side by side."""
-        many = "experiment" in job.wildcards and (
-            len(self.plan.experiments[self._name(job, "experiment")].results) >= 4
-        )
-        return 1 if self.of(job).seconds < (600 if many else 30) else 4
+        many = job.step == "score" and self._score_jobs[job.wildcards["experiment"]] >= 4
+        return 1 if self.of(job).seconds < (200 if many else 20) else 4
+
+    def recording(self, job: Job) -> RecordingSize:
+        """Size up what an `import_subject` or `simulate_subject` job stores."""
+        return self._recording_size(job, self._name(job, "dataset"), job.is_done)
 
     def _name(self, job: Job, wildcard: str) -> str:
         return self._names[job.wildcards[wildcard]]
 
-    def _stimuli(self, dataset: str) -> _StimulusSize:
-        if dataset not in self._stimulus_sizes:
-            if not (job := self.plan.stimuli[dataset]).is_done:
-                return _TYPICAL_STIMULI[self.plan.study.datasets[dataset].kind]
-            size = read_meta(Path(job.path))["size"]
-            tokens = max(1.4, size["characters"] / size["items"] / 4)
-            self._stimulus_sizes[dataset] = _StimulusSize(size["items"], tokens, size["tr"])
-        return self._stimulus_sizes[dataset]
-
-    def _recording(self, job: Job, dataset: str) -> tuple[int, int]:
-        if job not in self._recording_shapes:
-            if not job.is_done:
-                return _TYPICAL_RECORDING[self.plan.study.datasets[dataset].kind]
-            self._recording_shapes[job] = tuple(read_meta(Path(job.path))["shape"])
-        return self._recording_shapes[job]
+    def _stimuli(self, dataset: str) -> StimulusSize:
+        job = self.plan.stimuli[dataset]
+        return self._stimulus_size(job, dataset, job.is_done)
 
     def _model(self, name: str) -> tuple[int, int]:
         if name not in self._model_sizes:
             size = self.plan.models.model_size(name)
             if size.depth is None or size.width is None:
-                return size.depth or TYPICAL_DEPTH, size.width or _TYPICAL_WIDTH
+                depth = TYPICAL_DEPTH if size.depth is None else size.depth
+                return depth, size.width or _TYPICAL_WIDTH
             self._model_sizes[name] = size.depth, size.width
         return self._model_sizes[name]
 
+    def _import(self, job: Job) -> Cost:
+        sources = (source.path for source in job.upstream())
+        sizes = {path: unpacked_bytes(path) for path in [*job.provenance.files, *sources]}
+        total = sum(sizes.values())
+        if job.step == "look_up_words":  # It keeps only the lines that it needs.
+            words = self._stimuli(self._name(job, "dataset")).items
+            size = 4 * words * self._model(self._name(job, "model"))[1]
+            return Cost(1 + total / 2e8, 8 * size, size)
+        # Parsing a table takes many times its text.
+        text = {path: size for path, size in sizes.items() if is_table(path)}
+        parsing = Cost(
+            _START_SECONDS + sum(text.values()) / 2e7, 16 * max(text.values(), default=0)
+        )
+        if job.step != "import_subject" or not (shapes := response_shapes(job)):
+            return Cost(parsing.seconds + total / 1e8, parsing.memory + 6 * total, total)
+        recording, by_file = self.recording(job), [r * t * k for r, t, k in shapes.values()]
+        halves = 2 * recording.repeated * recording.targets
+        if self.plan.study.datasets[self._name(job, "dataset")].kind == "sentences":
+            memory = 32 * sum(by_file) + 16 * halves
+        else:  # One file or one story's repeats at a time, beside the runs that are held.
+            story = max(
+                sum(n for f, n in zip(shapes, by_file, strict=True) if f.run == run)
+                for run in {f.run for f in shapes}
+            )
+            memory = 28 * max(by_file) + 8 * story + min(4 * sum(by_file), 5e8) + 24 * halves
+        disk = 4 * (recording.rows * recording.targets + halves)
+        return Cost(parsing.seconds + 3e-8 * sum(by_file), parsing.memory + memory, disk)
+
     def _extraction(self, job: Job, settings: ExtractSettings) -> Cost:
         stimuli, extraction = self._stimuli(self._name(job, "dataset")), settings.extraction
-        depth, width = self._model(self._name(job, "model"))
+        name = self._name(job, "model")
+        depth, width = self._model(self.plan.study.text_model(name)[0])
         if isinstance(extraction, NarrativeExtraction):
             contexts = [length / extraction.stride for length in extraction.context]
         else:
             contexts = [3.0 if extraction.passage_context else 1.0]
         weights, arrays = 12 * depth * width**2, 1 + ("head" in extraction.units)
-        disk = 4 * stimuli.items * len(contexts) * (depth + 1) * width * arrays
-        tokens = stimuli.items * (stimuli.tokens_per_item * sum(contexts) + 2 * len(contexts))
+        stored_depth, stored_width = self._model(name)
+        disk = 4 * stimuli.items * len(contexts) * (stored_depth + 1) * stored_width * arrays
+        tokens = stimuli.items * stimuli.tokens_per_item * sum(contexts)
         # While loading, the checkpoint and its float32 copy are both in memory.
-        memory = 6 * (weights + 100_000 * width) + 1.5e9
-        return Cost(10 + 2 * weights * tokens / _FLOPS, memory, disk)
+        memory = 6 * (weights + _TYPICAL_VOCABULARY * width) + 1.5e9
+        if settings.measure == "embeddings":
+            tokens, memory = 0, memory + 4 * disk
+        if settings.measure == "surprisal":
+            weights += _TYPICAL_VOCABULARY // 2 * width
+            longest = max(extraction.context) if isinstance(extraction, NarrativeExtraction) else 0
+            memory += 8 * _TYPICAL_VOCABULARY * max(1024, 1.4 * longest)
+        return Cost(_START_SECONDS + _MODEL_SECONDS + 2 * weights * tokens / FLOPS, memory, disk)
 
-    def _design_width(self, experiment: Experiment, width: int) -> int:
+    def _experiment(self, job: Job) -> Experiment:
+        return self.plan.study.experiments[self._name(job, "experiment")]
+
+    def _design_width(self, experiment: Experiment, model: str) -> int:
+        width = self._model(model)[1]
         if not isinstance(experiment, NarrativeExperiment):
             return width
         delays = experiment.delays
         if delays == "auto":
             delays = default_delays(self._stimuli(experiment.dataset).tr)
-        return (width if experiment.components == "none" else experiment.components) * len(delays)
+        return (
+            width if experiment.components == "none" else min(width, experiment.components)
+        ) * len(delays)
 
-    def _scoring(
-        self, job: Job, settings: ScoreSettings | GeometrySettings | CeilingSettings
-    ) -> Cost:
-        experiment = self.plan.study.experiments[self._name(job, "experiment")]
-        subjects = len(job.inputs["recordings"])
-        rows, all_targets = self._recording(job.inputs["recordings"][0], experiment.dataset)
-        recording = 4 * rows * all_targets
-        memory = 8 * recording + min(3 * recording * subjects, 1e9)
-        targets = all_targets * experiment.top_share * (0.2 if experiment.regions else 1)
-        cells, width, heads = 8, rows // 8, 0
-        if not isinstance(settings, CeilingSettings) and settings.condition.model != BASELINES:
-            depth, width = self._model(settings.condition.model)
-            contexts = len(experiment.context) if isinstance(experiment, NarrativeExperiment) else 1
-            cells = len(settings.layers.wanted or range(depth + 1)) * contexts
-            heads = cells * (len(experiment.units) - 1) * max(width // 64, 1)
-        if isinstance(settings, GeometrySettings):
-            starts = 5 * settings.geometry.gw_starts * ("gw" in settings.metrics)
-            seconds = cells * subjects * (0.05 + 0.3 * starts * (rows / 243) ** 2.5)
-            disk = 4 * cells * rows**2 * bool(starts)
-            return Cost(_START_SECONDS + seconds, memory + 200 * rows**2, disk)
-        cells, width = cells + heads, self._design_width(experiment, width)
-        names = settings.metrics if isinstance(settings, ScoreSettings) else ["r"]
-        metrics, penalties = [METRICS[name] for name in names], len(experiment.alphas)
-        per_target = 20 * rows * min(width + 20 * width**2 / rows, min(rows, width) + 1_000)
-        if experiment.penalty_per == "subject" or penalties == 1:
-            per_target = 3 * rows * min(rows, 5 * width)
-        # Few rows get a hat matrix for each penalty, and many rows one decomposition.
-        smaller = min(rows, width)
-        setup = 10 * (penalties if rows < 640 else 10) * smaller**3 + 20 * rows * width * smaller
-        fits = 1 + any(metric.raw for metric in metrics)
-        searches = sum(metric.options == "searchlight" for metric in metrics)
-        work = (
-            fits * (setup + subjects * targets * per_target) + searches * subjects * targets * 1e6
+    def _fit_size(self, job: Job) -> tuple[FitSize, float]:
+        """And the bytes of the repeats, which are held whole."""
+        experiment, recordings = self._experiment(job), job.inputs["recordings"]
+        size = max(map(self.recording, recordings), key=lambda one: one.rows * one.targets)
+        inner = experiment.inner_folds
+        fit = FitSize(
+            size.rows,
+            size.targets,
+            len(recordings),
+            1 if getattr(experiment, "test_runs", None) else experiment.folds or 5,
+            len(experiment.alphas),
+            max(min(size.rows / 8, 100) if inner == "auto" else size.rows / inner, 1),
+            experiment.penalty_per == "voxel",
         )
-        maps = 4 * cells * targets * subjects * len(metrics)
-        memory += 3 * maps + 36 * rows * width + 40 * smaller**2 + 400 * penalties * rows
-        return Cost(_START_SECONDS + cells * work / _FLOPS, memory, maps)
+        aligned = size.rows * (experiment.top_share < 1 or experiment.ceiling == "within")
+        return fit, 12 * size.targets * (size.repeated + aligned * bool(size.repeated))
 
+    def _cells(self, experiment: Experiment, settings: ScoreSettings | GeometrySettings) -> int:
+        model = settings.condition.model
+        reads_windows = isinstance(self.plan.study.models[model], TextModel | Surprisal)
+        contexts = (
+            experiment.context
+            if isinstance(experiment, NarrativeExperiment) and reads_windows
+            else [0]
+        )
+        return len(settings.layers.wanted or range(self._model(model)[0] + 1)) * len(contexts)
 
-def _size(path: str) -> int:
-    if os.path.isdir(path):
-        return sum(file.stat().st_size for file in Path(path).iterdir())
-    return os.path.getsize(path) if os.path.exists(path) else 0
+    def _scoring(self, job: Job, settings: ControlSettings) -> Cost:
+        experiment, (fit, memory) = self._experiment(job), self._fit_size(job)
+        metrics, values = [METRICS[name] for name in settings.metrics], fit.rows * fit.targets
+        bands = [_CONFOUNDS, *(self._design_width(experiment, c.model) for c in settings.controls)]
+        seconds = _START_SECONDS + _TORCH_SECONDS
+        if not isinstance(settings, ScoreSettings):
+            seconds += fit.preparing_seconds() + fit.banded_seconds(bands)
+            return Cost(seconds, memory + fit.memory(sum(bands), True), 0.6 * values * fit.subjects)
+        passes, joint = 1 + any(m.raw for m in metrics), any(m.joint for m in metrics)
+        cells, width = 2, min(fit.rows // 4, _BUMPS)
+        fitting = fit.seconds(_CONFOUNDS) + fit.seconds(width)
+        if (model := settings.condition.model) != BASELINES:
+            cells, width = self._cells(experiment, settings), self._design_width(experiment, model)
+            heads = max(self._model(model)[1] // 64, 1)
+            by_head = heads * fit.seconds(width // heads) * (len(experiment.units) - 1)
+            fitting = cells * (fit.seconds(width) + by_head)
+        searches = sum(metric.options == "searchlight" for metric in metrics)
+        seconds += passes * (fit.preparing_seconds() + fitting)
+        seconds += cells * (joint and fit.banded_seconds([*bands, width]))
+        seconds += cells * searches * fit.subjects * fit.targets * 2e-5
+        maps = 4 * cells * fit.targets * fit.subjects * len(metrics)
+        memory += (
+            3 * maps + fit.memory(width + joint * sum(bands), joint) + 6 * values * bool(searches)
+        )
+        return Cost(seconds, memory, maps)
+
+    def _ceiling(self, job: Job, settings: CeilingSettings) -> Cost:
+        fit, memory = self._fit_size(job)
+        seconds, components = _START_SECONDS + _TORCH_SECONDS, min(_COMPONENTS, round(fit.targets))
+        if settings.method == "within":
+            # Each subject's influence of each block on each target is kept, and then doubled.
+            memory += 2 * fit.rows * fit.targets * fit.subjects
+        else:
+            one = FitSize(**vars(fit) | {"subjects": 1})
+            reducing = (
+                one.seconds(min(fit.rows, round(fit.targets), 300)) + 3 * one.preparing_seconds()
+            )
+            seconds += fit.subjects * (reducing + one.seconds(components))
+            others = components * fit.subjects
+            memory += fit.rows * others * (4 * fit.folds + 24) + 24 * others**2
+        return Cost(seconds, memory + fit.memory(_COMPONENTS, False))
+
+    def _geometry(self, job: Job, settings: GeometrySettings) -> Cost:
+        (fit, memory), cells = self._fit_size(job), self._cells(self._experiment(job), settings)
+        starts, rows = 5 * settings.geometry.gw_starts * ("gw" in settings.metrics), fit.rows
+        seconds = (
+            cells * fit.subjects * (0.05 * (rows / 243) ** 2 + 0.3 * starts * (rows / 243) ** 2.5)
+        )
+        memory += 32 * rows * fit.targets + 200 * rows**2
+        return Cost(_START_SECONDS + seconds, memory, 4 * cells * rows**2 * bool(starts))

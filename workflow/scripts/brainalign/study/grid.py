@@ -19,9 +19,12 @@ def describe(plan: Plan) -> str:
         lines += [*_work(with_upstream(plan.experiments[name].results), costs), ""]
     lines += ["whole study, with shared jobs counted once"]
     lines += [*_work(with_upstream(plan.results()), costs), ""]
-    lines += [
-        "Estimates are rough, leave out downloads, and assume typical data until it is imported."
-    ]
+    lines += ["Estimates are rough, and leave out downloads."]
+    for name, recordings in plan.recordings.items():
+        if (size := costs.recording(next(iter(recordings.values())))).guessed:
+            lines += [
+                f"Until {name} is imported, they assume that it has {size.targets:,} targets."
+            ]
     return "\n".join([*lines, ""])
 
 

@@ -3,10 +3,16 @@
 from dataclasses import replace
 
 import torch
-from torch import Tensor
 
 from brainalign.encoding.joint import BestFit, fit_bands
-from brainalign.encoding.subject_fold import Batch, Scorer, SubjectFold, TargetScores
+from brainalign.encoding.subject_fold import (
+    Batch,
+    PanelBatch,
+    Scaled,
+    Scorer,
+    SubjectFold,
+    TargetScores,
+)
 
 
 class BeyondControls(Scorer):
@@ -16,16 +22,16 @@ class BeyondControls(Scorer):
 
     def __init__(self, fold: SubjectFold) -> None:
         super().__init__(fold)
-        assert fold.subject.controls_fit
-        self.stored = fold.subject.controls_fit(fold.split.fold)
-        self.r, self.r2 = self._controls_fit().scores(fold)
-
-    def _controls_fit(self) -> BestFit:
-        return BestFit.of(self.stored, self.fold.scaler.device)
+        self.r, self.r2 = BestFit.of_controls(fold).scores(fold)
 
     def measure(self, batch: Batch) -> dict[str, TargetScores]:
         """Fit each cell jointly with the controls, and compare that with either side alone."""
-        by_cell = [self._joint(*cell, batch.width) for cell in zip(*batch.design, strict=True)]
+        panel = batch.panel
+        if "joint" not in panel.shared:
+            panel.shared["joint"] = [
+                _joint(cell, panel) for cell in zip(*panel.design, strict=True)
+            ]
+        by_cell = [subjects[panel.folds.index(self.fold)] for subjects in panel.shared["joint"]]
         r, r2 = (TargetScores.joined(cells) for cells in zip(*by_cell, strict=True))
         unique = _difference(r2, self.r2, r2)
         return {
@@ -35,14 +41,15 @@ class BeyondControls(Scorer):
             "r2_shared": _difference(batch.r2, unique, r2),
         }
 
-    def _joint(self, train: Tensor, test: Tensor, width: int) -> list[TargetScores]:
-        controls, best = self.fold.control_bands(), self._controls_fit()
-        # A model that is itself one of the controls is not entered twice.
-        if not any(
-            band.shape == train.shape and band.allclose(train, atol=1e-4) for band, _ in controls
-        ):
-            best = fit_bands([*controls, (train, test)], self.fold, width, best)
-        return best.scores(self.fold)
+
+def _joint(model: Scaled, panel: PanelBatch) -> list[list[TargetScores]]:
+    """Each subject's r and R² of one cell together with the controls."""
+    controls, best = panel.folds[0].control_bands(), [*map(BestFit.of_controls, panel.folds)]
+    # A model that is itself one of the controls is not entered twice.
+    alike = (band for band, _ in controls if band.shape == model[0].shape)
+    if not any(band.allclose(model[0], atol=1e-4) for band in alike):
+        best = fit_bands([*controls, model], panel.folds, panel.width, best)
+    return [fit.scores(fold) for fit, fold in zip(best, panel.folds, strict=True)]
 
 
 def _difference(first: TargetScores, second: TargetScores, joint: TargetScores) -> TargetScores:
