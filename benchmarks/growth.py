@@ -5,7 +5,6 @@ import argparse
 import io
 import json
 import os
-import resource
 import shutil
 import sys
 import tempfile
@@ -24,7 +23,7 @@ import pandas as pd
 import realistic_data
 from brainalign.study.costs import Costs
 from in_process import LocalRun
-from measure import isolated
+from measure import isolated, peak_megabytes
 from whole_study import snakemake
 
 Study = dict[str, Any]
@@ -133,10 +132,6 @@ def _run_job(study: Study, path: str) -> tuple[float, float]:
     return time.perf_counter() - start, peak_megabytes()
 
 
-def peak_megabytes() -> float:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6
-
-
 def measure(study: Study, last: str) -> dict[str, list[float]]:
     """By step: its seconds and their estimate; and its largest peak with that job's request."""
     plan, found = LocalRun(study), defaultdict[str, list[float]](lambda: [0, 0, 0, 0])
@@ -164,7 +159,8 @@ def main() -> None:
             with tempfile.TemporaryDirectory() as folder, chdir(folder):
                 sizes.append(measure(isolated(_write, write, size * scale), last))
                 if last == "write_report":
-                    shutil.rmtree("results"), shutil.rmtree("resources")
+                    for made in ("results", "resources"):
+                        shutil.rmtree(made)
                     start = time.perf_counter()
                     snakemake(Path(folder), "all", options.threads)
                     whole.append(f"{time.perf_counter() - start:.0f} s")

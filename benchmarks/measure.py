@@ -1,19 +1,31 @@
 """Time each contender in a process of its own, so that memory and thread pools are its own too."""
 
 import multiprocessing
+import re
 import resource
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from brainalign.arrays import Array
 
+
+@dataclass
+class Extrapolated:
+    """The answer of a contender who timed parts of the work, and worked out the whole from them."""
+
+    seconds: float
+    answer: Array
+
+
 # Builds the data, untimed, and returns the work to be timed.
-Contender = Callable[[], Callable[[], Array]]
+Contender = Callable[[], Callable[[], Array | Extrapolated]]
 
 
 @dataclass
@@ -23,12 +35,15 @@ class Case:
     ours: Contender
     # Each peer's name and settings. The fastest counts.
     peers: dict[str, Contender]
-    # The peers do the first 1/scale of the cells, and their time is multiplied up.
+    # The peers do the first 1/scale of the work, and their time is multiplied up.
     scale: float = 1
     tolerance: float = 1e-4
     # Answers may differ at this share of places, where float32 decides a near tie.
     ties: float = 0
     flops: Callable[[], float] | None = None
+    # Where the peers use other inner folds: how far our mean answer may lie below theirs.
+    shortfall: float | None = None
+    most_megabytes: float = float("inf")
 
 
 @dataclass
@@ -36,6 +51,14 @@ class Timing:
     seconds: float
     megabytes: float
     answer: Array
+    extrapolated: bool
+
+
+def peak_megabytes() -> float:
+    """Of this process, or of the largest that it started."""
+    # This process's own `ru_maxrss` would start at that of the one that spawned it.
+    own = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]
+    return max(int(own), resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss) * 1024 / 1e6
 
 
 def _time(contender: Contender) -> Timing:
@@ -45,11 +68,9 @@ def _time(contender: Contender) -> Timing:
         start = time.perf_counter()
         answer = work()
         spent.append(time.perf_counter() - start)
-    peak = max(
-        resource.getrusage(who).ru_maxrss
-        for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
-    )
-    return Timing(min(spent), peak / 1024, np.asarray(answer))
+    if isinstance(answer, Extrapolated):
+        return Timing(answer.seconds, peak_megabytes(), answer.answer, True)
+    return Timing(min(spent), peak_megabytes(), np.asarray(answer), False)
 
 
 def isolated(function: Callable, *arguments: Any) -> Any:
@@ -57,28 +78,48 @@ def isolated(function: Callable, *arguments: Any) -> Any:
         return pool.submit(function, *arguments).result()
 
 
-def compare(case: Case, machine_rate: float) -> tuple[str, bool]:
-    """A row of the table, and whether the answers agree."""
-    ours = isolated(_time, case.ours)
-    peers = {name: isolated(_time, peer) for name, peer in case.peers.items()}
-    name, peer = min(peers.items(), key=lambda item: item[1].seconds)
+@cache
+def _timing(contender: Contender) -> Timing:
+    return isolated(_time, contender)
+
+
+def _agreement(case: Case, ours: Array, peers: list[Array]) -> tuple[str, bool]:
+    if not ours.size:
+        return "not compared", True
+    if case.shortfall is not None:
+        own, best = ours.mean(), max(answer.mean() for answer in peers)
+        return f"r = {own:.4f} against {best:.4f}", own >= best - case.shortfall
     # Peers differ from one another by their float32 rounding, so the closest one is the check.
-    errors = min(
-        (np.abs(ours.answer[: len(p.answer)] - p.answer) for p in peers.values()), key=np.mean
-    )
+    errors = min((np.abs(ours[: len(answer)] - answer) for answer in peers), key=np.mean)
     differing = float(np.mean(~(errors <= case.tolerance)))
+    text = (
+        f"{differing:.2%} beyond {case.tolerance:g}" if differing else f"within {errors.max():.0e}"
+    )
+    return text, differing <= case.ties
+
+
+def _seconds(seconds: float) -> str:
+    return f"{seconds:,.0f} s" if seconds >= 100 else f"{seconds:.3g} s"
+
+
+def compare(case: Case, machine_rate: float) -> tuple[str, bool]:
+    """A row of the table, and whether the answers agree within the memory that is allowed."""
+    ours, peers = _timing(case.ours), {name: _timing(peer) for name, peer in case.peers.items()}
+    name, peer = min(peers.items(), key=lambda item: item[1].seconds)
+    answers, agrees = _agreement(case, ours.answer, [found.answer for found in peers.values()])
     ratio = peer.seconds * case.scale / ours.seconds
     verdict = "met" if ratio >= case.target else "MISSED"
     if case.flops:
         verdict += f"; {case.flops() / ours.seconds / machine_rate:.0%} of the matrix-product rate"
+    share = f" (1/{case.scale:g} timed)" * (case.scale > 1)
+    theirs = " (extrapolated)" if peer.extrapolated else f"{share}, {peer.megabytes:,.0f} MB"
     cells = [
         case.name,
-        f"{ours.seconds:.3g} s, {ours.megabytes:,.0f} MB",
+        f"{_seconds(ours.seconds)}, {ours.megabytes:,.0f} MB",
         name,
-        f"{peer.seconds * case.scale:.3g} s{f' (1/{case.scale:g} timed)' * (case.scale > 1)}, "
-        f"{peer.megabytes:,.0f} MB",
+        _seconds(peer.seconds * case.scale) + theirs,
         f"{ratio:.1f}×",
         f"{case.target:g}×, {verdict}",
-        f"{differing:.2%} beyond {case.tolerance:g}" if differing else f"within {errors.max():.0e}",
+        answers,
     ]
-    return f"| {' | '.join(cells)} |", differing <= case.ties
+    return f"| {' | '.join(cells)} |", agrees and ours.megabytes <= case.most_megabytes

@@ -8,6 +8,7 @@ import timeit
 from pathlib import Path
 
 import features
+import full_width
 import scoring
 from measure import compare, isolated
 
@@ -44,6 +45,8 @@ def main() -> None:
             for pool in ("OMP", "MKL", "OPENBLAS", "NUMBA", "RAYON")
         }
     )
+    # Where Slurm is installed but not running, Snakemake would wait 9 s for it on every call.
+    os.environ.setdefault("SLURM_CONF", os.devnull)
     os.environ["HF_HUB_DISABLE_PROGRESS_BARS"] = "1"
     rate, agreed = isolated(matrix_product_rate, options.device), True
     print(
@@ -56,19 +59,25 @@ def main() -> None:
         flush=True,
     )
     with tempfile.TemporaryDirectory() as folder:
+        backend = full_width.faster_backend(options.device)
         cases = [
+            *full_width.cases(options.device, backend),
             *scoring.cases(options.device),
             *features.cases(options.device, options.decoder, options.encoder),
         ]
         if options.device == "cpu":
+            import demo
+            import largest_study
             import whole_study
 
             cases.append(whole_study.case(Path(folder), options.threads))
+            cases.append(largest_study.case(Path(folder), options.threads, backend))
+            cases.append(demo.case(Path(folder), options.threads))
         for case in (case for case in cases if options.only in case.name):
             row, agrees = compare(case, rate)
             print(row, flush=True)
             agreed &= agrees
-    sys.exit(0 if agreed else "Some answers disagree.")
+    sys.exit(0 if agreed else "Some answers disagree, or some memory is past its limit.")
 
 
 if __name__ == "__main__":

@@ -8,6 +8,9 @@ title: The Moth stories
 
 models:
   gpt2: {source: openai-community/gpt2, depth: 12, width: 768}
+  frequency: {frequency: en}
+  surprisal: {surprisal: gpt2}
+  static: {embeddings: gpt2}
 
 datasets:
   moth:
@@ -26,10 +29,13 @@ datasets:
 experiments:
   main:
     dataset: moth
+    models: [gpt2]
     test_runs: [wheretheressmoke]
     context: [512]
     stride: 256
-    metrics: [r, r_partial, brain_score]
+    # Adding `static` gives a stronger control, and makes scoring several times slower.
+    controls: [frequency, surprisal]
+    metrics: [r, r_partial, r_joint, r_gain, brain_score]
     # From the single repeats in the test story's file. If your copy has only their mean, use `between`.
     ceiling: within
     split: [subject, layer]

@@ -112,6 +112,7 @@ rule draw_figures:
         log_pattern("draw_figures"),
     conda:
         "../envs/analysis.yaml"
+    threads: 4
     resources:
         mem_mb=jobs.draw_figures.mem_mb,
         runtime=jobs.draw_figures.runtime,

@@ -68,7 +68,7 @@ def test_every_column_and_rule_is_documented():
         module.COLUMNS for module in (ceilings, claims, contrasts, leaderboard, regression, quality)
     ]
     columns = {
-        re.sub("_(low|high)$", "", name)
+        re.sub(r"^\w+(?=_(layer|context|tie)$)", "METRIC", re.sub("_(low|high)$", "", name))
         for names in [*tables, score_rows.HEAD_COLUMNS]
         for name in names
     }
@@ -81,6 +81,13 @@ def test_every_column_and_rule_is_documented():
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_example_of_the_estimators_finds_what_it_plants():
+    names = {}
+    exec(blocks(ROOT / "docs/estimators.md", "python")[0], names)
+    # The layer holds a ninth of the variance, of which 1,000 rows recover a part.
+    assert 0.03 < names["unique"] < 1 / 9
 
 
 def test_imports_run_one_way():

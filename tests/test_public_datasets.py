@@ -26,7 +26,8 @@ def shipped(name, stories, tiny, subjects):
     study = read_yaml(ROOT / f"config/{name}.yaml")
     for story, features in stories.features.items():
         np.save(f"planted {story}.npy", features)
-    study["models"] = {"gpt2": tiny("gpt2"), "planted": {"features": "planted {run}.npy"}}
+    study["models"] |= {"gpt2": tiny("gpt2"), "planted": {"features": "planted {run}.npy"}}
+    study["experiments"]["main"]["models"] = ["gpt2", "planted"]
     study["experiments"]["main"] |= {"context": [16], "stride": 8, "layers": [2]}
     study["datasets"][name] |= {"subjects": subjects, "simulated": True}
     return study

@@ -1,11 +1,14 @@
 """Draw every figure that each experiment has the results for, and write its brain maps."""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from brainalign.figures.catalogue import figures_of
 from brainalign.figures.figure_files import FigureFile
 from brainalign.figures.style import Style, save
 from brainalign.layout import slug
+from brainalign.processes import side_by_side
 from brainalign.results.gathered import load_gathered
 from brainalign.results.maps import write_maps
 from brainalign.stats.bootstrap import Bootstrap
@@ -23,6 +26,7 @@ def main(
         Bootstrap.of(settings.statistics, settings.seed),
         [],
     )
+    savers: list[Callable[[], None]] = []
     with atomic(root / "figures") as figures, atomic(root / "maps") as maps:
         figures.mkdir()
         maps.mkdir()
@@ -30,8 +34,9 @@ def main(
             folder, leaders = slug(results.name), tables[results.name].leaderboard
             group_maps = write_maps(results, study.files[results.name], leaders, maps / folder)
             for name, figure, caption in figures_of(results, leaders, group_maps, style, bootstrap):
-                save(figure, figures / folder / name, results)
+                savers.append(partial(save, figure, figures / folder / name, results))
                 drawn.append(
                     FigureFile(results.name, f"{root}/figures/{folder}/{name}.png", caption)
                 )
+        side_by_side(savers)
     write_record(output, {"figures": drawn})

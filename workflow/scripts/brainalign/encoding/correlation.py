@@ -9,12 +9,14 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import one_hot
 
 from brainalign.arrays import Array
 from brainalign.encoding.scaling import Targets, inverse_norm
 
 # Leaving a block out keeps at least this share of a sum of squares, or else nothing varies.
 _FLAT = 1e-5
+_FEW_BLOCKS = 16
 
 
 @dataclass
@@ -57,6 +59,10 @@ class Observed:
         self._unit = test * self._inverse_length
         _, member, sizes = np.unique(block, return_inverse=True, return_counts=True)
         self._member = torch.as_tensor(member, device=test.device)
+        # For a few blocks, a product is faster than adding row by row.
+        self._members = (
+            one_hot(self._member).T.to(test).contiguous() if len(sizes) <= _FEW_BLOCKS else None
+        )
         self._inverse_rest = test.new_tensor(1 / np.maximum(len(test) - sizes, 1))[:, None]
         sums = self._sums(self._unit)
         rest = 1 - self._sums(self._unit.square()) - sums.square() * self._inverse_rest
@@ -65,6 +71,8 @@ class Observed:
 
     def _sums(self, values: Tensor) -> Tensor:
         """… × rows × targets to … × blocks × targets."""
+        if self._members is not None:
+            return self._members @ values
         sums = values.new_zeros((*values.shape[:-2], len(self._inverse_rest), values.shape[-1]))
         return sums.index_add_(-2, self._member, values)
 

@@ -1,7 +1,7 @@
 """Rough memory, time and disk of each job, from the sizes of its model and data."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 from brainalign.delays import default_delays
@@ -141,7 +141,7 @@ class Costs:
         recording, by_file = self.recording(job), [r * t * k for r, t, k in shapes.values()]
         halves = 2 * recording.repeated * recording.targets
         if self.plan.study.datasets[self._name(job, "dataset")].kind == "sentences":
-            memory = 32 * sum(by_file) + 16 * halves
+            memory: float = 32 * sum(by_file) + 16 * halves
         else:  # One file or one story's repeats at a time, beside the runs that are held.
             story = max(
                 sum(n for f, n in zip(shapes, by_file, strict=True) if f.run == run)
@@ -247,7 +247,7 @@ class Costs:
             # Each subject's influence of each block on each target is kept, and then doubled.
             memory += 2 * fit.rows * fit.targets * fit.subjects
         else:
-            one = FitSize(**vars(fit) | {"subjects": 1})
+            one = replace(fit, subjects=1)
             reducing = (
                 one.seconds(min(fit.rows, round(fit.targets), 300)) + 3 * one.preparing_seconds()
             )

@@ -62,7 +62,7 @@ class FitSize:
             24 * max(values, min(values * self.subjects, 4e7)) if values <= _HELD_VALUES else 1e9
         )
         smaller, folds = min(self.rows, width), self.rows / self.inner_fold_rows
-        solver = (56 if banded else 32) * self.rows * width + 48 * smaller**2
+        solver: float = (56 if banded else 32) * self.rows * width + 48 * smaller**2
         solver += 8 * self.penalties * self.rows * self.inner_fold_rows
         solver += (400 + 40 * self.penalties) * self.inner_fold_rows**2
         # The narrow bands' updates, and the controls' scores without each block of rows.
