@@ -17,7 +17,7 @@ from brainalign.stats.bootstrap import Bootstrap
 from brainalign.stats.ceiling_table import estimated_ceiling, keep_ceiling_blocks, share_of_ceiling
 from brainalign.stats.claims import judge_claims
 from brainalign.stats.regression import regression
-from brainalign.stats.terms import Terms
+from brainalign.stats.terms import NotTestableError, Terms
 from brainalign.study.claims import Claim, Selection
 from simulated_studies import Design, Simulation, as_results
 
@@ -114,7 +114,7 @@ def controls(design: Design, seed: int, folder: Path) -> Outcome:
         "a noisy copy": first + 0.3 * first.std() * study.layer(None),
         "an unrelated model": study.layer(None),
     }
-    layers = useless | {"new" + side: study.layer(1.0, slice(2, 4)) for side in _SIDES}
+    layers = useless | {"new" + side: study.layer(0.6, slice(2, 4)) for side in _SIDES}
     cells = [(model, "intact", 0, 0) for model in layers]
     for count, sample in _samples(
         design, study.scores([*layers.values()], folder, [first, second])
@@ -126,8 +126,11 @@ def controls(design: Design, seed: int, folder: Path) -> Outcome:
             }
             for model in useless:
                 outcome.wrong_verdict[count, f"{metric}: {model} adds"] = found[model].low > 0
-            equal = terms.difference(*(_of("new" + side, metric) for side in _SIDES))
-            outcome.null_p[count, f"{metric}: two equal models"] = _BOOTSTRAP(equal).p
+            try:
+                p = _BOOTSTRAP(terms.difference(*(_of("new" + side, metric) for side in _SIDES))).p
+            except NotTestableError:  # Neither model was chosen in any fold.
+                p = 1
+            outcome.null_p[count, f"{metric}: two equal models"] = p
             new = found["new"]
             outcome.intervals[count, f"{metric}: a model that adds"] = new.effect, new.low, new.high
     return outcome

@@ -23,10 +23,16 @@ def demo(folder: Path, commit: str | None, threads: int) -> Callable[[], Array]:
     root = ROOT
     if commit:
         archive = subprocess.check_output(["git", "-C", ROOT, "archive", commit])
-        tarfile.open(fileobj=BytesIO(archive)).extractall(root := folder / commit, filter="tar")
+        with tarfile.open(fileobj=BytesIO(archive)) as files:
+            files.extractall(root := folder / commit, filter="tar")
 
     def run(target: str) -> Array:
-        command = [Path(sys.executable).with_name("snakemake"), target, "-s", root / "Snakefile"]
+        command = [
+            str(Path(sys.executable).with_name("snakemake")),
+            target,
+            "-s",
+            f"{root}/Snakefile",
+        ]
         subprocess.run(
             [*command, f"-c{threads}"], cwd=mkdtemp(dir=folder), check=True, capture_output=True
         )

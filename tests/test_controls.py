@@ -203,3 +203,14 @@ def test_a_control_may_have_a_context_of_its_own_and_the_confounds_need_no_contr
     assert found["e", "baseline_controls"] == pytest.approx(found["e", "baseline_confounds"])
     assert found["own", "baseline_controls"] != found["own", "baseline_confounds"]
     assert parse_study(study).experiments["own"].metrics[-4:] == JOINT
+
+
+@pytest.mark.parametrize("split", [[], ["layer"]])
+def test_the_layers_of_an_archive_are_those_that_are_named(here, split):
+    rng = np.random.default_rng(0)
+    np.savez("layers.npz", data=(layers := rng.standard_normal((3, 120, 2))))
+    y = layers[1] + layers[2]
+    options = {"layers": [2], "controls": {"model": "m", "layer": 1}, "split": split}
+    run(study_of(sentences(), {"a": y}, {"m": {"features": "layers.npz"}}, **options))
+    found = means("model == 'm'", ["layer", "metric"])
+    assert set(found.index.levels[0]) == {2} and found[2, "r_joint"] > 0.99 > 0.8 > found[2, "r"]

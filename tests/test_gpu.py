@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 
+import brainalign
 from support.models import FAMILIES, WORDS, extracted, story
 from support.studies import assert_same_scores, narrative, run, sentences, study_of, table
 
@@ -49,7 +50,7 @@ def test_scores(here, tiny, capsys, kind):
         "fixed": {"alphas": [0.2], "units": ["layer", "head"]},
         "pca": {"components": 10},
     }.get(kind, {})
-    metrics = ["r", "r_partial", "r_pca", "accuracy"]
+    metrics = ["r", "r_partial", "r_pca", "accuracy", "r2", "r_gain"]
     responses = {"a": np.random.default_rng(0).standard_normal((rows, 500))}
     study = study_of(
         dataset,
@@ -61,6 +62,17 @@ def test_scores(here, tiny, capsys, kind):
     )
     assert_same_scores(*on_both(study), tolerance=1e-4)
     assert "Scored on cuda" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("bands", [[20], [700], [8, 300], [150, 200]])
+def test_estimators(bands):
+    rng = np.random.default_rng(0)
+    x = rng.standard_normal((700, sum(bands)))
+    y = x[:, :20] + rng.standard_normal((700, 20))
+    cpu, gpu = (
+        brainalign.BandedRidgeCV(bands, device=d).fit(x[:600], y[:600]) for d in ("cpu", "cuda")
+    )
+    np.testing.assert_allclose(gpu.predict(x[600:]), cpu.predict(x[600:]), atol=1e-3)
 
 
 def test_work_shrinks_to_fit_the_memory(here, tiny, capsys):

@@ -7,7 +7,7 @@ from brainalign.errors import DataWarning
 from brainalign.results.gathered import load_gathered
 from brainalign.stats.effect_tables import estimate_effects, write_effects
 from brainalign.store import Output
-from brainalign.study.step_settings import StatisticsSettings
+from brainalign.study.summary_settings import StatisticsSettings
 
 
 def main(gathered: Path, root: Path, settings: StatisticsSettings, output: Output) -> None:

@@ -14,7 +14,7 @@ from brainalign.results.maps import write_maps
 from brainalign.stats.bootstrap import Bootstrap
 from brainalign.stats.effect_tables import read_effects
 from brainalign.store import Output, atomic, write_record
-from brainalign.study.step_settings import FigureSettings
+from brainalign.study.summary_settings import FigureSettings
 
 
 def main(

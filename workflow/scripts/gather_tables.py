@@ -5,7 +5,7 @@ from pathlib import Path
 from brainalign.results.gathered import save_gathered
 from brainalign.stats.score_tables import write_score_tables
 from brainalign.store import Output
-from brainalign.study.step_settings import TableSettings
+from brainalign.study.summary_settings import TableSettings
 
 
 def main(results: list[Path], root: Path, settings: TableSettings, output: Output) -> None:

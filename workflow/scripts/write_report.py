@@ -7,7 +7,7 @@ from brainalign.report.page import render
 from brainalign.results.gathered import load_gathered
 from brainalign.stats.effect_tables import read_effects
 from brainalign.store import Output, atomic, write_record
-from brainalign.study.step_settings import ReportSettings
+from brainalign.study.summary_settings import ReportSettings
 
 
 def main(

@@ -27,8 +27,8 @@ class RidgeCV(MultiOutputMixin, RegressorMixin, BaseEstimator):
     Parameters
     ----------
     alphas : the penalties to choose from, all positive.
-    cv : the number of inner folds. By default each group is one. Without groups they are blocks of
-        about 100 consecutive rows, and at least 10. A few long folds are slower than many short.
+    cv : the number of inner folds. By default it is at least 10, of about 100 rows each. They hold
+        consecutive rows, or whole groups. A few long folds are slower than many short ones.
     alpha_per_target : if false, all targets share the penalty of least summed error.
     fit_intercept : whether to fit b. It has no penalty, and each inner fold fits it anew.
     device : "cpu", "cuda", or "auto" for a GPU where there is one.

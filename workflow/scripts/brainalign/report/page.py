@@ -23,7 +23,7 @@ from brainalign.stats.effect_tables import Effects
 from brainalign.stats.leaderboard import chosen
 from brainalign.study.claims import Statistics
 from brainalign.study.metrics import metrics_for
-from brainalign.study.step_settings import ReportSettings
+from brainalign.study.summary_settings import ReportSettings
 
 
 @dataclass

@@ -8,7 +8,7 @@ from brainalign import store
 from brainalign.errors import UserError
 from brainalign.layout import BASELINES, UNSPLIT, slug
 from brainalign.results.scores import Cell
-from brainalign.study.step_settings import ResultFile
+from brainalign.study.summary_settings import ResultFile
 
 
 @dataclass

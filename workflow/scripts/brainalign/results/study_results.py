@@ -22,7 +22,7 @@ from brainalign.results.result_files import ResultFiles, read_result_files, unch
 from brainalign.results.scores import Cell, ScoreFile
 from brainalign.results.tsv import read_table
 from brainalign.store import read_provenance
-from brainalign.study.step_settings import ResultFile
+from brainalign.study.summary_settings import ResultFile
 
 # A target's own ceiling is noisy, and dividing by a low one would blow its score up.
 _LOWEST_DIVISOR = 0.25

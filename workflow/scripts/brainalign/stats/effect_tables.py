@@ -9,7 +9,7 @@ from brainalign.results.tsv import TableRow, write_table
 from brainalign.stats import claims, contrasts, leaderboard, regression
 from brainalign.stats.bootstrap import Bootstrap
 from brainalign.stats.terms import Terms
-from brainalign.study.step_settings import StatisticsSettings
+from brainalign.study.summary_settings import StatisticsSettings
 
 _COLUMNS = {
     "leaderboard": leaderboard.COLUMNS,

@@ -26,7 +26,8 @@ from brainalign.results.tsv import table_file, write_table
 from brainalign.stats import ceiling_table
 from brainalign.stats.bootstrap import Bootstrap
 from brainalign.study.datasets import DatasetLabels
-from brainalign.study.step_settings import Condition, ExperimentFiles, ResultFile, TableSettings
+from brainalign.study.step_settings import Condition
+from brainalign.study.summary_settings import ExperimentFiles, ResultFile, TableSettings
 
 MODEL_COLUMNS = (
     *("model", "class", "architecture", "source", "revision"),

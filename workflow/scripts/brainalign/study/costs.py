@@ -118,7 +118,8 @@ class Costs:
         if name not in self._model_sizes:
             size = self.plan.models.model_size(name)
             if size.depth is None or size.width is None:
-                depth = TYPICAL_DEPTH if size.depth is None else size.depth
+                usual = TYPICAL_DEPTH if isinstance(self.plan.study.models[name], TextModel) else 0
+                depth = usual if size.depth is None else size.depth
                 return depth, size.width or _TYPICAL_WIDTH
             self._model_sizes[name] = size.depth, size.width
         return self._model_sizes[name]

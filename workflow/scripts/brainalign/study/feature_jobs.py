@@ -127,6 +127,8 @@ class FeatureJobs:
     def layer_parts(self, experiment: Experiment, name: str) -> dict[str, Layers]:
         """Return the layers of each of a model's jobs, by the value of the wildcard `layer`."""
         model, wanted, depth = self.study.models[name], experiment.layers, self._depth(name)
+        if depth is None and not isinstance(model, TextModel):
+            return {UNSPLIT: Layers(None if wanted == "all" else wanted)}
         if wanted == "all":
             if "layer" not in experiment.split:
                 return {UNSPLIT: Layers()}

@@ -17,7 +17,8 @@ from brainalign.layout import OUTPUTS, SUMMARIES
 from brainalign.store import Provenance, as_json, read_provenance
 from brainalign.study.code_digests import code_digest, code_files
 from brainalign.study.file_digests import download_content, file_digest
-from brainalign.study.step_settings import ResultFile, StepSettings
+from brainalign.study.step_settings import StepSettings
+from brainalign.study.summary_settings import ResultFile
 
 DOWNLOAD_STEPS = ("download_data", "download_model")
 KEY_PATTERN = r"[0-9a-f]{16}(?:-[0-9a-f]{8})?"

@@ -11,6 +11,7 @@ import numpy as np
 from brainalign.errors import UserError
 from brainalign.study.file_patterns import matching
 from brainalign.study.models import FeatureArray, Model, TextModel, WordVectors
+from brainalign.study.readers import ARCHIVES
 
 _DEPTH_KEYS = ("num_hidden_layers", "n_layer", "n_layers", "num_layers", "encoder_layers")
 _WIDTH_KEYS = ("hidden_size", "n_embd", "dim", "d_model", "n_embed")
@@ -80,6 +81,8 @@ def _config_size(path: str) -> ModelSize:
 
 
 def _array_size(path: str) -> ModelSize:
+    if path.lower().endswith(ARCHIVES):  # Which of its arrays counts is for the import to say.
+        return ModelSize(None, None)
     try:
         shape = np.load(path, mmap_mode="r").shape
     except (OSError, ValueError, EOFError, AttributeError):

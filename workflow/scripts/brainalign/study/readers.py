@@ -23,6 +23,8 @@ FILE_TYPES = {
     ".textgrid": "textgrid",
     ".json": "gentle",
 }
+# The endings of files that can hold several arrays.
+ARCHIVES = (".npz", ".mat", ".h5", ".hdf5", ".hf5", ".hdf")
 
 
 def file_type_module(path: str) -> str | None:

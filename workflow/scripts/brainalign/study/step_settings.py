@@ -8,9 +8,8 @@ from typing import Literal
 
 from brainalign.digests import derive_seed
 from brainalign.layout import BASELINES
-from brainalign.study.claims import Claim, Statistics
 from brainalign.study.controls import Control
-from brainalign.study.datasets import DatasetLabels, Planted
+from brainalign.study.datasets import Planted
 from brainalign.study.experiment_keys import (
     Confounding,
     GeometryOptions,
@@ -216,71 +215,6 @@ class CeilingSettings(StepSettings):
     def modules(self) -> list[str]:
         """List the scorer of r, by which subjects predict each other."""
         return [scorer_module("r")]
-
-
-@dataclass(frozen=True)
-class ResultFile:
-    """One stored result that the tables are gathered from."""
-
-    step: str
-    path: str
-    key: str
-    wildcards: dict[str, str]
-
-
-class DatasetFiles(DatasetLabels):
-    """A dataset's imported files."""
-
-    stimuli: ResultFile
-    recordings: dict[str, ResultFile]
-
-
-class ExperimentFiles(Section):
-    """An experiment's settings, its folds, and its score, geometry and ceiling files."""
-
-    settings: Experiment
-    folds: ResultFile
-    results: list[ResultFile]
-
-
-class _SummarySettings(StepSettings):
-    seed: int
-
-    def modules(self) -> list[str]:
-        """Name the selections' code and the table of metrics, which shape the summaries."""
-        return ["brainalign.study.claims", "brainalign.study.metrics"]
-
-
-class TableSettings(_SummarySettings):
-    """For `gather_tables`."""
-
-    datasets: dict[str, DatasetFiles]
-    experiments: dict[str, ExperimentFiles]
-    level: float
-    # Every stored result upstream, which `brainalign clean` spares while these tables are on show.
-    made_from: list[str]
-    # The SHA-256 of each of the user's files.
-    checksums: dict[str, str]
-
-
-class StatisticsSettings(_SummarySettings):
-    """For `compute_statistics`."""
-
-    statistics: Statistics
-    claims: dict[str, Claim]
-
-
-class FigureSettings(_SummarySettings):
-    """For `draw_figures`."""
-
-    statistics: Statistics
-
-
-class ReportSettings(_SummarySettings):
-    """For `write_report`."""
-
-    statistics: Statistics
-    title: str
 
 
 def extract_settings(

@@ -8,7 +8,7 @@ from pathlib import Path
 from brainalign.layout import COMPLETE, OUTDATED, OUTPUTS, PARTIAL, SUMMARIES, records_of
 from brainalign.study.jobs import Job, with_upstream
 from brainalign.study.plan import Plan
-from brainalign.study.step_settings import (
+from brainalign.study.summary_settings import (
     DatasetFiles,
     ExperimentFiles,
     FigureSettings,

@@ -18,10 +18,10 @@ from brainalign.errors import UserError, listing
 from brainalign.labels import label_key
 from brainalign.limits import check_limit
 from brainalign.study.dataset_keys import MatrixOptions
+from brainalign.study.readers import ARCHIVES
 
 # Of several arrays in one file, the first of these is read. The Moth stories have the first two.
 _USUAL_VARIABLES = ("individual_repeats", "data", "responses")
-_ARCHIVES = (".npz", ".mat", ".h5", ".hdf5", ".hf5", ".hdf")
 _DEFAULTS = MatrixOptions()
 
 _Shapes = dict[str, tuple[int, ...]]
@@ -31,7 +31,7 @@ _Archive = tuple[_Shapes, Callable[[str], Any]]
 
 def is_array_file(path: str) -> bool:
     """Whether the file holds arrays, and not a table."""
-    return path.lower().endswith((".npy", *_ARCHIVES))
+    return path.lower().endswith((".npy", *ARCHIVES))
 
 
 def read_matrix(

@@ -1,0 +1,74 @@
+"""What the steps that write the tables, statistics, figures and the report are told."""
+
+from dataclasses import dataclass
+
+from brainalign.study.claims import Claim, Statistics
+from brainalign.study.datasets import DatasetLabels
+from brainalign.study.experiments import Experiment
+from brainalign.study.section import Section
+from brainalign.study.step_settings import StepSettings
+
+
+@dataclass(frozen=True)
+class ResultFile:
+    """One stored result that the tables are gathered from."""
+
+    step: str
+    path: str
+    key: str
+    wildcards: dict[str, str]
+
+
+class DatasetFiles(DatasetLabels):
+    """A dataset's imported files."""
+
+    stimuli: ResultFile
+    recordings: dict[str, ResultFile]
+
+
+class ExperimentFiles(Section):
+    """An experiment's settings, its folds, and its score, geometry and ceiling files."""
+
+    settings: Experiment
+    folds: ResultFile
+    results: list[ResultFile]
+
+
+class _SummarySettings(StepSettings):
+    seed: int
+
+    def modules(self) -> list[str]:
+        """Name the selections' code and the table of metrics, which shape the summaries."""
+        return ["brainalign.study.claims", "brainalign.study.metrics"]
+
+
+class TableSettings(_SummarySettings):
+    """For `gather_tables`."""
+
+    datasets: dict[str, DatasetFiles]
+    experiments: dict[str, ExperimentFiles]
+    level: float
+    # Every stored result upstream, which `brainalign clean` spares while these tables are on show.
+    made_from: list[str]
+    # The SHA-256 of each of the user's files.
+    checksums: dict[str, str]
+
+
+class StatisticsSettings(_SummarySettings):
+    """For `compute_statistics`."""
+
+    statistics: Statistics
+    claims: dict[str, Claim]
+
+
+class FigureSettings(_SummarySettings):
+    """For `draw_figures`."""
+
+    statistics: Statistics
+
+
+class ReportSettings(_SummarySettings):
+    """For `write_report`."""
+
+    statistics: Statistics
+    title: str
