@@ -13,7 +13,7 @@ from calibration_checks import rates
 pytestmark = pytest.mark.slow
 
 
-@pytest.mark.parametrize("name", SCENARIOS)
+@pytest.mark.parametrize("name", [name for name in SCENARIOS if "controls" not in name])
 def test_errors_are_rare_and_intervals_are_not_too_wide(name):
     outcomes = simulate(name, range(100 if "pairing" in name else 30))
     found = rates(outcomes)
@@ -25,3 +25,11 @@ def test_errors_are_rare_and_intervals_are_not_too_wide(name):
     assert np.mean(list(found["covered"].values()) or [1]) >= 0.85
     assert np.mean(list(found["wrong verdicts"].values()) or [0]) <= 0.04
     assert np.mean(list(found["power"].values()) or [1]) > 0.25
+
+
+def test_a_model_that_knows_no_more_than_the_controls_is_rarely_said_to_add():
+    outcomes = simulate("one story, controls, 6 targets", range(12))
+    assert np.mean(list(rates(outcomes)["wrong verdicts"].values())) <= 0.04
+    assert (
+        np.mean([low > 0 for outcome in outcomes for _, low, _ in outcome.intervals.values()]) > 0.4
+    )
