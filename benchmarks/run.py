@@ -60,19 +60,17 @@ def main() -> None:
     )
     with tempfile.TemporaryDirectory() as folder:
         backend = full_width.faster_backend(options.device)
-        cases = [
-            *full_width.cases(options.device, backend),
-            *scoring.cases(options.device),
-            *features.cases(options.device, options.decoder, options.encoder),
-        ]
+        cases = full_width.cases(options.device, backend)
         if options.device == "cpu":
             import demo
             import largest_study
             import whole_study
 
-            cases.append(whole_study.case(Path(folder), options.threads))
             cases.append(largest_study.case(Path(folder), options.threads, backend))
             cases.append(demo.case(Path(folder), options.threads))
+            cases.append(whole_study.case(Path(folder), options.threads))
+        cases += scoring.cases(options.device)
+        cases += features.cases(options.device, options.decoder, options.encoder)
         for case in (case for case in cases if options.only in case.name):
             row, agrees = compare(case, rate)
             print(row, flush=True)

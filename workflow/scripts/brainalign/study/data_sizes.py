@@ -147,7 +147,7 @@ def _shape(path: str, mask: str | None) -> tuple[int, int, int]:
 def _voxels_in(mask: str) -> int:
     import nibabel
 
-    return int(np.count_nonzero(np.nan_to_num(nibabel.load(mask).dataobj)))
+    return int(np.count_nonzero(np.nan_to_num(nibabel.load(mask).get_fdata())))
 
 
 def _table_shape(path: str) -> tuple[int, int]:
