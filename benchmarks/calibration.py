@@ -55,6 +55,11 @@ def _scenarios() -> Iterator[tuple[str, Check, Design]]:
         checks.controls,
         Design(1000, 4, 1, (200, 200), options=_CONTROLS),
     )
+    yield (
+        "two stories, wide controls",
+        checks.controls,
+        Design(1000, 30, 1, (200, 200), options=_CONTROLS),
+    )
     for targets in (6, 1000):
         yield (
             "a test story",

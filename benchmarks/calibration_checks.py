@@ -107,11 +107,12 @@ def controls(design: Design, seed: int, folder: Path) -> Outcome:
     """Two controls see half of the latent features. Some models know no more, and two do."""
     study, outcome = Simulation(design, seed), Outcome()
     first, second = study.layer(0.6, slice(1)), study.layer(0.6, slice(1, 2), width=1)
-    # With its columns reversed, a copy is not recognised as one, and goes through the whole fit.
     useless = {
         "a copy of a control": first[:, ::-1],
         "a copy of both controls": np.hstack([second, first]),
         "a noisy copy": first + 0.3 * first.std() * study.layer(None),
+        "a near copy": first + 0.03 * first.std() * study.layer(None),
+        "a very noisy copy": first + 0.6 * first.std() * study.layer(None),
         "an unrelated model": study.layer(None),
     }
     layers = useless | {"new" + side: study.layer(0.6, slice(2, 4)) for side in _SIDES}

@@ -8,6 +8,7 @@ import pytest
 import brainalign
 from brainalign.errors import UserError
 from brainalign.study.study import parse_study
+from calibration import SCENARIOS
 from in_process import LocalRun
 from support import oracles
 from support.models import SENTENCES
@@ -214,3 +215,10 @@ def test_the_layers_of_an_archive_are_those_that_are_named(here, split):
     run(study_of(sentences(), {"a": y}, {"m": {"features": "layers.npz"}}, **options))
     found = means("model == 'm'", ["layer", "metric"])
     assert set(found.index.levels[0]) == {2} and found[2, "r_joint"] > 0.99 > 0.8 > found[2, "r"]
+
+
+def test_over_many_voxels_a_copy_gains_nothing_from_its_further_penalties(tmp_path):
+    check, design = SCENARIOS["two stories, controls, 1000 targets"]
+    for seed in range(2):
+        verdicts = check(design, seed, tmp_path).wrong_verdict
+        assert len(verdicts) == 12 and not any(verdicts.values())

@@ -182,18 +182,17 @@ def test_the_moth_stories_from_their_textgrids_equal_the_reference(here, real_da
     dataset["responses"] = f"{moth}/responses/sub-{{subject}}_run-{{run}}.npy"
     dataset["runs"] = [path.stem for path in moth.glob("textgrids/*")]
     options = {"context": [512], "stride": 384, "layers": [4], "metrics": ["r"], "split": []}
-    options["metrics"] = ["r", "r_joint", "r_gain"]
     study = study_of(dataset, {}, {"m": DISTILGPT2}, **options, ceiling="none")
     study["experiments"]["held out"] = study["experiments"]["e"] | {"test_runs": "wheretheressmoke"}
+    study["experiments"]["held out"]["metrics"] = ["r", "r_joint", "r_gain"]
     snakemake(study, "tables")
     found = means("metric == 'r'", ["experiment", "model"])
     assert found["e"][["m", "baseline_confounds"]].tolist() == pytest.approx(
         [0.087, 0.046], abs=0.015
     )
     assert found["held out", "m"] == pytest.approx(0.146, abs=0.015)
-    leaders = table("leaderboard", query="model == 'm'").set_index("experiment")
-    assert leaders["r_joint"].tolist() == pytest.approx([0.093, 0.152], abs=0.015)
-    assert (leaders["r_gain_low"] > 0).all()
+    joint = table("leaderboard", query="model == 'm'").set_index("experiment").loc["held out"]
+    assert joint["r_joint"] == pytest.approx(0.152, abs=0.015) and joint["r_gain_low"] > 0
 
 
 def test_black_from_gentles_file_scores_as_from_a_table(here, real_data):

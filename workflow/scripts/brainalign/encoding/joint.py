@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from brainalign.arrays import Array
-from brainalign.encoding.bands import weightings
+from brainalign.arrays import DUST, Array
+from brainalign.encoding.bands import NARROW_COLUMNS, weightings
 from brainalign.encoding.correlation import Agreement
 from brainalign.encoding.fitting import Fit, Predicted
 from brainalign.encoding.subject_fold import Scaled, SubjectFold, TargetScores
@@ -14,6 +15,8 @@ from brainalign.encoding.subject_fold import Scaled, SubjectFold, TargetScores
 # A model joins the controls only where it lowers a target's inner error by more than the variance
 # of so many rows. Ties, as with a copy of the controls, thus go to the controls.
 _MARGIN_ROWS = 0.01
+# A model's column is a copy if the controls explain this share of it, far more than chance could.
+_COPIED_SHARE = 0.8
 
 
 @dataclass
@@ -61,6 +64,33 @@ class BestFit:
         averages, inner = fold.averages(), -self.error.mean()[None]
         averages.add(slice(None), self.agreement)
         return TargetScores.of(averages, inner, inner.new_zeros((1, 2)))
+
+
+def without_copies(model: Scaled, controls: list[Scaled]) -> Scaled | None:
+    """Return the model's band less what it copies from the controls, or None if nothing is left.
+
+    A copy knows nothing new, but it gives its control further penalties to choose from. Over many
+    targets, that alone would make a small and significant gain. So a column that the narrow
+    controls explain almost wholly keeps only the rest. Wide bands need no such care, since their
+    weights add up to one, and a copy then changes nothing.
+    """
+    train, test = model
+    if any(band.shape == train.shape and band.allclose(train, atol=1e-4) for band, _ in controls):
+        return None
+    ordered = sorted(controls, key=lambda band: band[0].shape[1])
+    widths = np.cumsum([band.shape[1] for band, _ in ordered])
+    if not (narrow := ordered[: (widths <= min(2 * NARROW_COLUMNS, len(train) / 2)).sum()]):
+        return model
+    known, known_test = (torch.cat(side, dim=1) for side in zip(*narrow, strict=True))
+    products, squares = known.T @ train, torch.linalg.vecdot(train, train, dim=0)
+    weights = torch.linalg.pinv(known.T @ known, rtol=DUST**2, hermitian=True) @ products
+    rest = squares - torch.linalg.vecdot(weights, products, dim=0)
+    if not (copied := rest < (1 - _COPIED_SHARE) * squares).any():
+        return model
+    if not (left := rest > (10 * DUST) ** 2 * squares).any():
+        return None
+    weights *= copied
+    return (train - known @ weights) * left, (test - known_test @ weights) * left
 
 
 def fit_bands(

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import torch
 
-from brainalign.encoding.joint import BestFit, fit_bands
+from brainalign.encoding.joint import BestFit, fit_bands, without_copies
 from brainalign.encoding.subject_fold import (
     Batch,
     PanelBatch,
@@ -45,10 +45,8 @@ class BeyondControls(Scorer):
 def _joint(model: Scaled, panel: PanelBatch) -> list[list[TargetScores]]:
     """Each subject's r and R² of one cell together with the controls."""
     controls, best = panel.folds[0].control_bands(), [*map(BestFit.of_controls, panel.folds)]
-    # A model that is itself one of the controls is not entered twice.
-    alike = (band for band, _ in controls if band.shape == model[0].shape)
-    if not any(band.allclose(model[0], atol=1e-4) for band in alike):
-        best = fit_bands([*controls, model], panel.folds, panel.width, best)
+    if band := without_copies(model, controls):
+        best = fit_bands([*controls, band], panel.folds, panel.width, best)
     return [fit.scores(fold) for fit, fold in zip(best, panel.folds, strict=True)]
 
 
