@@ -60,7 +60,7 @@ def main() -> None:
     )
     with tempfile.TemporaryDirectory() as folder:
         backend = full_width.faster_backend(options.device)
-        cases = full_width.cases(options.device, backend)
+        cases = []
         if options.device == "cpu":
             import demo
             import largest_study
@@ -69,6 +69,7 @@ def main() -> None:
             cases.append(largest_study.case(Path(folder), options.threads, backend))
             cases.append(demo.case(Path(folder), options.threads))
             cases.append(whole_study.case(Path(folder), options.threads))
+        cases += full_width.cases(options.device, backend)
         cases += scoring.cases(options.device)
         cases += features.cases(options.device, options.decoder, options.encoder)
         for case in (case for case in cases if options.only in case.name):

@@ -145,7 +145,8 @@ def _fit_weighting(
     ridge, count = weighting.ridge, y.values.shape[1]
     assert isinstance(ridge, WeightedRidge)
     blocks = [slice(start, start + width) for start in range(0, count, width)]
-    weights = torch.empty((ridge.readout.shape[2], count), dtype=torch.float32)
+    # NumPy asks for huge pages, which are much quicker to fill.
+    weights = torch.from_numpy(np.empty((ridge.readout.shape[2], count), np.float32))
     choices, errors = np.zeros(count, int), np.zeros(count)
     if not per_target:
         every = torch.cat([ridge.validate(y.block(block))[1] for block in blocks], dim=-1)

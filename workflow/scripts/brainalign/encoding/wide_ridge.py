@@ -35,6 +35,8 @@ _FEWEST_BINS, _MOST_BINS = 8, 26
 # Most of a signal lies in the leading directions. Binning them would cost up to 0.005 in r.
 _UNBINNED = 32
 _SCATTER_STRIP = 512
+# Float32 would swamp a direction that is shorter than this share of the longest.
+_FAINT = 1e-3
 
 
 def binned(eigenvalues: Tensor) -> tuple[list[slice], Tensor]:
@@ -163,6 +165,8 @@ def _decomposed(
         return values[:1], lambda _: torch.zeros_like(train[:, :1]), axes[:, :1]
     values, vectors = inner.kernel_spectrum(train, exact)
     real = values > NULL * values[-1]
+    if not exact and values[0] > _FAINT**2 * values[-1]:
+        return values, lambda _: vectors, product(vectors.T.float(), train.float()).T
     return values * real, lambda _: vectors, train.T @ vectors * real
 
 
@@ -176,8 +180,8 @@ def _lower_scatter(train: Tensor) -> Tensor:
 
 
 def _left_vectors(train: Tensor, axes: Tensor, lengths: Tensor, precision: torch.dtype) -> Tensor:
-    """The faintest directions, which float32 would swamp, are always found in float64."""
-    whitening, faint = axes / lengths, lengths < 1e-3 * lengths[-1]
+    """The faintest directions are always found in float64."""
+    whitening, faint = axes / lengths, lengths < _FAINT * lengths[-1]
     vectors = product(train.to(precision), whitening.to(precision))
     vectors[:, faint] = (train @ whitening[:, faint]).to(precision)
     return vectors
