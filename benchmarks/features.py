@@ -32,7 +32,7 @@ def _windows(count: int) -> list[list[str]]:
     ]
 
 
-def _folder(source: str) -> str:
+def model_folder(source: str) -> str:
     from brainalign.features.hub import fetch_model
 
     return source if source.startswith("/") else str(fetch_model(source))
@@ -49,21 +49,21 @@ def ours(source: str, count: int, scale: int, device: str) -> Callable[[], Array
 
     from brainalign.features import extraction
 
-    folder = _folder(source)
+    folder = model_folder(source)
     stimuli = Narrative([Story("1", _words(count), [0.0] * count)], tr=2)
     settings = ExtractSettings(
         checkpoint=Checkpoint(source=source),
         extraction=NarrativeExtraction(context=CONTEXTS, max_unknown_share=1),
     )
     # Neither side is timed while it loads the model.
-    network = extraction.load_model(folder, settings)
+    network = extraction.load_model(folder, settings, torch.device(device))
     extraction.load_model = lambda *_: network  # type: ignore[assignment]
 
     def work() -> Array:
         with h5py.File("features", "w", driver="core", backing_store=False) as file:
             extraction.extract(folder, stimuli, settings, file, torch.device(device))
             layer = np.stack([file[f"layer/{context}/3"][:, 0] for context in CONTEXTS], axis=1)
-        return _unit(layer[_sampled(count, scale)])
+        return unit_length(layer[_sampled(count, scale)])
 
     return work
 
@@ -78,8 +78,8 @@ def plain(
     logging.set_verbosity_error()
     logging.disable_progress_bar()
     model, tokenizer = (
-        AutoModel.from_pretrained(_folder(source)).eval().to(device),
-        AutoTokenizer.from_pretrained(_folder(source)),
+        AutoModel.from_pretrained(model_folder(source)).eval().to(device),
+        AutoTokenizer.from_pretrained(model_folder(source)),
     )
     model.config.use_cache, every = False, _windows(count)
     windows = [
@@ -110,7 +110,7 @@ def plain(
                     weights = (own / own.sum(dim=1, keepdim=True))[:, None]
                     means = torch.cat([weights @ layer for layer in states], dim=1).cpu().numpy()
                 pooled |= dict(zip(batch, means, strict=True))
-        return _unit(
+        return unit_length(
             np.stack([pooled[index][3] for index in range(len(windows))]).reshape(
                 count // scale, len(CONTEXTS), -1
             )
@@ -119,7 +119,7 @@ def plain(
     return work
 
 
-def _unit(features: Array) -> Array:
+def unit_length(features: Array) -> Array:
     return features / np.linalg.norm(features, axis=-1, keepdims=True)
 
 
@@ -128,8 +128,8 @@ def encoder_flops(source: str, count: int) -> float:
     from transformers import AutoConfig, AutoTokenizer
 
     config, tokenizer = (
-        AutoConfig.from_pretrained(_folder(source)),
-        AutoTokenizer.from_pretrained(_folder(source)),
+        AutoConfig.from_pretrained(model_folder(source)),
+        AutoTokenizer.from_pretrained(model_folder(source)),
     )
     places = {(max(0, end - context + 1), end + 1) for end in range(count) for context in CONTEXTS}
     words = _words(count)

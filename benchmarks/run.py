@@ -9,6 +9,7 @@ from pathlib import Path
 
 import features
 import full_width
+import long_text
 import scoring
 from measure import compare, isolated
 
@@ -72,6 +73,7 @@ def main() -> None:
         cases += full_width.cases(options.device, backend)
         cases += scoring.cases(options.device)
         cases += features.cases(options.device, options.decoder, options.encoder)
+        cases.append(long_text.case(options.device, options.decoder, Path(folder)))
         for case in (case for case in cases if options.only in case.name):
             row, agrees = compare(case, rate)
             print(row, flush=True)

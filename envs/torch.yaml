@@ -3,6 +3,7 @@ channels:
   - conda-forge
 dependencies:
   - python=3.12
+  - accelerate
   - h5py=3.16
   - numba=0.68
   - numpy=2.5

@@ -4,7 +4,7 @@
 from brainalign.layout import COMPLETE, OUTPUTS, PARTIAL, SUMMARIES, log_pattern
 from brainalign.store import as_json
 from brainalign.study.data_check import DataCheck
-from brainalign.study.grid import describe
+from brainalign.study.grid import describe, stride_advice
 from brainalign.study.jobs import KEY_PATTERN
 from brainalign.study.rule_functions import (
     all_downloads,
@@ -22,6 +22,11 @@ plan = plan_study(config, state, default_file=f"{workflow.basedir}/config/config
 jobs = jobs_by_step(plan, state)
 data_check = DataCheck(plan)
 machine = untracked(as_json(plan.study.part(Machine)))
+
+
+onstart:
+    for advice in stride_advice(plan):
+        logger.warning(advice)
 
 
 wildcard_constraints:

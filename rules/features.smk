@@ -20,6 +20,7 @@ rule extract:
     params:
         checkpoint=jobs.extract.setting("checkpoint"),
         extraction=jobs.extract.setting("extraction"),
+        layers=jobs.extract.setting("layers"),
         measure=jobs.extract.setting("measure"),
         position=jobs.extract.setting("position"),
         punctuation=jobs.extract.setting("punctuation"),
@@ -32,7 +33,7 @@ rule extract:
         "{params.launch} extract.py --log {log:q}"
         " --downloads {input.downloads:q} --stimuli {input.stimuli:q}"
         " --checkpoint {params.checkpoint:q} --extraction {params.extraction:q}"
-        " --measure {params.measure:q}"
+        " --layers {params.layers:q} --measure {params.measure:q}"
         " --position {params.position:q} --punctuation {params.punctuation:q}"
         " --scenario {params.scenario:q} --weight-seed {params.weight_seed:q}"
         " --shuffle-seed {params.shuffle_seed:q} --machine {params.machine:q}"

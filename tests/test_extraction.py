@@ -8,15 +8,16 @@ import torch
 
 from brainalign.data.stimuli import Sentences
 from brainalign.errors import UserError
-from brainalign.features import extraction, kernels, position
+from brainalign.features import batches, extraction, kernels, position
 from brainalign.features.heads import attention_summary, head_outputs, output_projections
-from brainalign.features.language_model import load_model
+from brainalign.features.model_loading import load_model
 from brainalign.study.experiment_keys import SentenceExtraction
 from brainalign.study.models import Checkpoint
 from brainalign.study.step_settings import ExtractSettings
-from support.models import FAMILIES, SENTENCES, WORDS, extracted, plain, story
+from support.families import CLASSIC
+from support.models import SENTENCES, WORDS, extracted, plain, story
 
-TEXT_FAMILIES = [family for family in FAMILIES if family != "esm"]
+TEXT_FAMILIES = [family for family in CLASSIC if family != "esm"]
 FEW = Sentences(SENTENCES[:12], group=[str(row // 4) for row in range(12)])
 
 
@@ -56,7 +57,7 @@ def test_sentences_equal_plain_transformers(tiny, family):
 @pytest.mark.parametrize("family", ["gpt2", "llama", "bert", "roberta", "albert"])
 @pytest.mark.parametrize("pooling", ["last_word", "mean", "last_token"])
 def test_windows_equal_plain_transformers_and_stay_in_their_run(tiny, family, pooling, monkeypatch):
-    monkeypatch.setattr(extraction, "_VALUES_IN_MEMORY", 2000)
+    monkeypatch.setattr(batches, "_VALUES_IN_MEMORY", 2000)
     words = WORDS[25:55]
     arrays, _ = extracted(
         tiny(family), story(words, [0] * 18 + [1] * 12), context=[1, 4, 9], pooling=pooling
@@ -105,16 +106,16 @@ def test_batch_size_changes_nothing(tiny, family):
 def test_batches_shrink_when_memory_runs_out(tiny, monkeypatch):
     expected, real = extracted(tiny("bert"), FEW)[0], extraction.pooled_features
 
-    def cramped(network, sequences, *rest):
-        if len(sequences) > 2:
+    def cramped(*arguments):
+        if len(arguments[-1]) > 2:
             raise torch.OutOfMemoryError
-        return real(network, sequences, *rest)
+        return real(*arguments)
 
     monkeypatch.setattr(extraction, "pooled_features", cramped)
     assert_close(extracted(tiny("bert"), FEW)[0]["layer/0/3"], expected["layer/0/3"])
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", CLASSIC)
 def test_without_position_word_order_is_lost(tiny, family):
     texts = Sentences(["The owls hunt mice at night", "The mice at hunt owls night"])
     intact, removed = (
@@ -132,16 +133,16 @@ def test_a_model_that_keeps_its_position_is_refused(tiny, monkeypatch):
             extracted(tiny(family), FEW, "removed")
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", CLASSIC)
 def test_heads_rebuild_the_attention_output(tiny, family):
     extraction = SentenceExtraction(units=["layer", "attention"])
     settings = ExtractSettings(checkpoint=Checkpoint(source=tiny(family)), extraction=extraction)
-    model = load_model(tiny(family), settings)
+    model = load_model(tiny(family), settings, torch.device("cpu"))
     projections, outputs = output_projections(model), []
     for projection in projections:
         projection.register_forward_hook(lambda _, __, output: outputs.append(output))
     with head_outputs(model) as heads:
-        weights = model.run(model.probe(), attention=True).attentions
+        weights = model.run(model.probe(), attention=True)[1]
     assert len(heads) == len(outputs) == 3
     for layer, (own, output) in enumerate(zip(heads, outputs, strict=True)):
         projection = projections[layer % len(projections)]

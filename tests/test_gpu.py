@@ -7,13 +7,14 @@ import pytest
 import torch
 
 import brainalign
-from support.models import FAMILIES, WORDS, extracted, story
+from support.families import CLASSIC
+from support.models import WORDS, extracted, story
 from support.studies import assert_same_scores, narrative, run, sentences, study_of, table
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", CLASSIC)
 @pytest.mark.parametrize("position", ["intact", "removed"])
 def test_features(tiny, family, position):
     options = {

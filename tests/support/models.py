@@ -1,5 +1,6 @@
 """Tiny random models of each family, with tokenizers trained on the demo's text."""
 
+import copy
 from itertools import groupby
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from brainalign.features.extraction import extract
 from brainalign.layout import ROOT
 from brainalign.study.step_settings import Condition, extract_settings
 from brainalign.study.study import parse_study
+from support.families import FAMILIES
 
 SENTENCES = [
     line.split("\t")[0]
@@ -21,40 +23,6 @@ SENTENCES = [
 WORDS = [
     line.split("\t")[0] for line in (ROOT / "config/demo/story.tsv").read_text().splitlines()[1:]
 ]
-_SIZE = {
-    "hidden_size": 32,
-    "num_hidden_layers": 3,
-    "num_attention_heads": 4,
-    "initializer_range": 0.2,
-}
-_BERT = _SIZE | {"intermediate_size": 48, "max_position_embeddings": 128, "pad_token_id": 1}
-# Family: the kind of its tokenizer, and its configuration.
-FAMILIES = {
-    "gpt2": ("bare_bpe", _SIZE | {"n_positions": 128}),
-    "gpt_neo": (
-        "bare_bpe",
-        _SIZE
-        | {"attention_types": [[["global", "local", "global"], 1]], "max_position_embeddings": 128},
-    ),
-    "opt": (
-        "bpe",
-        _SIZE | {"ffn_dim": 48, "word_embed_proj_dim": 32, "init_std": 0.2, "pad_token_id": 1},
-    ),
-    "llama": ("unigram", _BERT | {"num_key_value_heads": 2}),
-    "gpt_neox": ("bare_bpe", _BERT),
-    "bloom": ("bare_bpe", _SIZE),
-    "bert": ("wordpiece", _BERT),
-    "distilbert": ("wordpiece", _SIZE | {"hidden_dim": 48, "pad_token_id": 1}),
-    "roberta": ("bpe", _BERT),
-    "xlm-roberta": ("unigram", _BERT),
-    "albert": ("unigram", _BERT | {"embedding_size": 16}),
-    "electra": ("wordpiece", _BERT | {"embedding_size": 16}),
-    "esm": (
-        "protein",
-        _BERT | {"position_embedding_type": "rotary", "token_dropout": True, "mask_token_id": 32},
-    ),
-    "t5": ("unigram", {"d_model": 32, "d_kv": 8, "d_ff": 48, "num_layers": 3, "num_heads": 4}),
-}
 
 
 def make_tokenizer(kind, folder):
@@ -103,13 +71,21 @@ def make_tokenizer(kind, folder):
     return transformers.PreTrainedTokenizerFast(tokenizer_object=tokenizer, **names)
 
 
-def save_tiny(family, folder: Path):
+def save_tiny(name, folder: Path):
+    """A few are saved with their output heads, as the hub has them."""
     folder.mkdir(parents=True)
-    kind, options = FAMILIES[family]
-    tokenizer = make_tokenizer(kind, folder)
+    family = FAMILIES[name]
+    tokenizer = make_tokenizer(family.tokenizer, folder)
     torch.manual_seed(0)
-    config = transformers.AutoConfig.for_model(family, vocab_size=len(tokenizer), **options)
-    transformers.AutoModel.from_config(config).save_pretrained(folder)
+    options = {"vocab_size": len(tokenizer)} | copy.deepcopy(family.config)
+    options = family.outer | {"text_config": options} if family.outer else options
+    config = transformers.AutoConfig.for_model(family.model_type or name, **options)
+    loader = transformers.AutoModel
+    if name in ("qwen2", "mixtral", "phi3", "llama4_text"):
+        loader = transformers.AutoModelForCausalLM
+    elif family.outer:
+        loader = transformers.AutoModelForImageTextToText
+    loader.from_config(config).save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return str(folder)
 
@@ -161,7 +137,10 @@ def extracted(
     entries = {"m": {"source": folder, **dict(model)}} | ({"of": {measure: "m"}} if measure else {})
     study = unread_study(kind, entries, **options)
     condition = Condition("of" if measure else "m", position, punctuation, seed)
-    settings = extract_settings(study, "d", study.experiments["e"].extraction, condition)
+    experiment = study.experiments["e"]
+    settings = extract_settings(
+        study, "d", experiment.extraction, condition, experiment.listed_layers
+    )
     arrays = {}
     with h5py.File("features", "w", driver="core", backing_store=False) as file:
         meta = extract(folder, stimuli, settings, file, torch.device(device), batch_tokens)

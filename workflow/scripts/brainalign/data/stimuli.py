@@ -103,6 +103,7 @@ def save_stimuli(stimuli: Stimuli, output: Output) -> None:
     """Store the stimuli, with the sizes that the estimates of costs need."""
     kind, tr = ("narrative", stimuli.tr) if isinstance(stimuli, Narrative) else ("sentences", 0.0)
     size = {"items": len(stimuli.text), "characters": sum(map(len, stimuli.text))}
+    size["stories"] = len(stimuli.stories) if isinstance(stimuli, Narrative) else 1
     store.write(output, {kind: stimuli, "size": {**size, "tr": tr}}, {})
 
 

@@ -37,6 +37,17 @@ class ModelInfo:
     width: int | None = None
     heads: int | None = None
     parameters: int | None = None
+    # The part of a larger model that is run, such as its encoder. All sizes are that part's.
+    part: str | None = None
+    perplexity: float | None = None
+
+    def check_layers(self, wanted: list[int]) -> None:
+        """Refuse layers that the model does not have."""
+        if lacking := [layer for layer in wanted if layer > self.depth]:
+            raise UserError(
+                f"`layers`: {self.source} has no layer {listing(lacking)}. Its layers are 0 to "
+                f"{self.depth}."
+            )
 
 
 @dataclass
@@ -109,11 +120,7 @@ class FeatureFile(Stored):
             )
         if wanted is None or (model.model_class == "features" and model.depth == 0):
             wanted = list(range(model.depth + 1))  # A single array has no layers to choose from.
-        if lacking := [layer for layer in wanted if layer > model.depth]:
-            raise UserError(
-                f"`layers`: {model.source} has no layer {listing(lacking)}. Its layers are 0 to "
-                f"{model.depth}."
-            )
+        model.check_layers(wanted)
         return [
             ArrayName(unit, context, layer)
             for unit in self.info.units

@@ -8,12 +8,17 @@ from torch import Tensor, nn
 
 from brainalign.errors import UserError
 from brainalign.features.language_model import LanguageModel
+from brainalign.features.position import is_recurrent
+from brainalign.study.experiment_keys import Unit
 
 # The projection that follows the heads in each family. Its input is their outputs, side by side.
 _PROJECTIONS = (
     "attn.c_proj",
     "attn.out_proj",
     "attn.o_proj",
+    "attn.dense",
+    "attn.Wo",
+    "attn.o",
     "attention.out_proj",
     "attention.output.dense",
     "attention.out_lin",
@@ -25,26 +30,51 @@ _OFFSETS = (0, -1, -2, 1, 2)
 
 def output_projections(model: LanguageModel) -> list[nn.Module]:
     """Find the projection that follows the heads in each layer."""
-    return [module for name, module in model.module.named_modules() if name.endswith(_PROJECTIONS)]
+    return [
+        module
+        for name, module in model.module.named_modules()
+        for ending in _PROJECTIONS
+        # In a hybrid, what such a projection takes is not only heads.
+        if name.endswith(ending)
+        and not any(map(is_recurrent, _holder(model, name, ending).modules()))
+    ]
+
+
+def _holder(model: LanguageModel, name: str, ending: str) -> nn.Module:
+    return model.module.get_submodule(name.rsplit(".", ending.count("."))[0])
+
+
+def check_units(model: LanguageModel, units: list[Unit]) -> None:
+    """Refuse heads or attention weights unless every layer has them."""
+    ids, lacking = model.probe(), ""
+    if "head" in units:
+        with head_outputs(model) as heads:
+            model.run(ids)
+        lacking = "head" * (len(heads) != model.depth)
+    if "attention" in units and not lacking:
+        weights = model.run(ids, attention=True)[1]
+        square = [w for w in weights if w is not None and w.shape[2:] == (ids.shape[1],) * 2]
+        lacking = "attention" * (len(square) != model.depth)
+    if lacking:
+        what = "heads whose outputs can be read" if lacking == "head" else "full attention weights"
+        raise UserError(
+            f"Its family, {model.module.config.model_type}, does not have {what} in every layer, "
+            f"so leave it out of experiments with the unit `{lacking}`."
+        )
 
 
 @contextmanager
 def head_outputs(model: LanguageModel) -> Iterator[list[Tensor]]:
     """Collects batch × tokens × heads × width per layer, in call order since ALBERT reuses one."""
-    heads, collected = model.module.config.num_attention_heads, []
+    collected = []
 
     def collect(_: nn.Module, inputs: tuple[Tensor, ...]) -> None:
-        collected.append(inputs[0].unflatten(-1, (heads, -1)))
+        collected.append(inputs[0].unflatten(-1, (model.module.config.num_attention_heads, -1)))
 
     with ExitStack() as hooks:
         for module in output_projections(model):
             hooks.enter_context(module.register_forward_pre_hook(collect))
         yield collected
-    if len(collected) != model.depth:
-        raise UserError(
-            f"The heads of its family, {model.module.config.model_type}, were not found. "
-            "Leave it out of experiments with the unit `head`."
-        )
 
 
 def attention_summary(weights: Tensor, visible: Tensor, causal: bool) -> tuple[Tensor, Tensor]:

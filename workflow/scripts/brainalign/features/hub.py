@@ -5,10 +5,10 @@ from pathlib import Path
 from huggingface_hub import snapshot_download
 
 from brainalign.errors import UserError
+from brainalign.study.model_config import ModelConfig
+from brainalign.study.model_files import WEIGHT_FILES
 
 _SMALL_FILES = ["*.json", "*.txt", "*.model", "*.spm", "*.tiktoken"]
-# In order of preference. transformers reads .bin files with torch's weights-only loader.
-_WEIGHTS = ("model*.safetensors", "pytorch_model*.bin")
 
 
 def fetch_model(
@@ -33,8 +33,9 @@ def fetch_model(
     folder = fetch(_SMALL_FILES + ["*.py"] * trust_remote_code, revision)
     if not (folder / "config.json").exists():
         raise UserError(f"The model {source} has no config.json, so transformers cannot load it.")
+    ModelConfig.in_folder(folder).check_reads_text(source)
     if weights and not any(
-        any(fetch([pattern], folder.name).glob(pattern)) for pattern in _WEIGHTS
+        any(fetch([pattern], folder.name).glob(pattern)) for pattern in WEIGHT_FILES
     ):
-        raise UserError(f"The model {source} has no weights named {' or '.join(_WEIGHTS)}.")
+        raise UserError(f"The model {source} has no weights named {' or '.join(WEIGHT_FILES)}.")
     return folder

@@ -7,7 +7,6 @@ import torch
 from torch import Tensor
 
 from brainalign.arrays import Array
-from brainalign.errors import UserError
 from brainalign.features.heads import attention_summary, head_outputs
 from brainalign.features.language_model import LanguageModel
 from brainalign.features.windows import InputSequence
@@ -20,13 +19,15 @@ _LOGIT_ROWS = 256
 class _PaddedBatch:
     """Sequences as one tensor of `ids`, with the tokens that each of their pools takes."""
 
-    def __init__(self, sequences: list[InputSequence], pad: int, device: torch.device) -> None:
-        length = max(len(sequence.ids) for sequence in sequences)
+    def __init__(self, sequences: list[InputSequence], model: LanguageModel) -> None:
+        length, device = max(len(sequence.ids) for sequence in sequences), model.module.device
+        # The last token is repeated, since a tokenizer's PAD may lie outside the model's table.
         self.ids = torch.tensor(
-            [r.ids + [pad] * (length - len(r.ids)) for r in sequences], device=device
+            [r.ids + r.ids[-1:] * (length - len(r.ids)) for r in sequences], device=device
         )
+        # A decoder never sees the padding at the end, and without a mask its attention is faster.
         self.visible = torch.tensor(
-            [r.visible + [False] * (length - len(r.ids)) for r in sequences], device=device
+            [r.visible + [model.causal] * (length - len(r.ids)) for r in sequences], device=device
         )
         pools = [
             (row, places)
@@ -43,15 +44,16 @@ class _PaddedBatch:
 
     def pooled(self, values: Tensor, mode: str = "mean") -> Tensor:
         """sequences × tokens × … to pools × …"""
-        flat = values.flatten(0, 1).flatten(1).float()
+        # Longformer pads its input further, and a layer may lie on another GPU.
+        flat = values[:, : self.ids.shape[1]].flatten(0, 1).flatten(1).to(self.ids.device).float()
         found = torch.nn.functional.embedding_bag(self.tokens, flat, self.starts, mode=mode)
         return found.view(len(self.starts), *values.shape[2:])
 
 
-def pooled_surprisal(model: LanguageModel, pad: int, sequences: list[InputSequence]) -> Pooled:
+def pooled_surprisal(model: LanguageModel, sequences: list[InputSequence]) -> Pooled:
     """As layer 0: pools × 1 × 1, the sum of −log₂ p over each pool's tokens."""
-    batch = _PaddedBatch(sequences, pad, model.module.device)
-    logits, ids = model.run(batch.ids, batch.visible).logits.flatten(0, 1), batch.ids.flatten()
+    batch = _PaddedBatch(sequences, model)
+    logits, ids = model.logits(batch.ids, batch.visible).flatten(0, 1), batch.ids.flatten()
     bits = torch.zeros(len(ids), device=ids.device)
     for tokens in batch.tokens.unique().split(_LOGIT_ROWS):
         nats = torch.nn.functional.cross_entropy(
@@ -62,26 +64,25 @@ def pooled_surprisal(model: LanguageModel, pad: int, sequences: list[InputSequen
 
 
 def pooled_features(
-    model: LanguageModel, units: list[Unit], pad: int, sequences: list[InputSequence]
+    model: LanguageModel,
+    units: list[Unit],
+    layers: list[int],
+    sequences: list[InputSequence],
 ) -> Pooled:
     """Per unit and layer: pools × heads × dimensions, with pools in the sequences' order."""
-    batch = _PaddedBatch(sequences, pad, model.module.device)
+    batch = _PaddedBatch(sequences, model)
     ids, visible, mean = batch.ids, batch.visible, batch.pooled
     with ExitStack() as hooks:
         heads = hooks.enter_context(head_outputs(model)) if "head" in units else []
-        output = model.run(ids, visible, attention="attention" in units)
-    pooled: dict[tuple[Unit, int], Tensor] = {
-        ("layer", layer): mean(states)[:, None] for layer, states in enumerate(output.hidden_states)
-    }
-    pooled |= {("head", layer): mean(values) for layer, values in enumerate(heads, 1)}
-    if "attention" in units:
-        if len(output.attentions or ()) != model.depth:
-            raise UserError(
-                "It does not return its attention weights. Leave out the unit `attention`."
-            )
-        for layer, weights in enumerate(output.attentions, 1):
-            summary, defined = attention_summary(weights, visible, model.causal)
-            pooled["attention", layer] = mean(torch.where(defined, summary, 0)) / mean(
-                defined
-            ).clamp_min(1e-9)
+        states, weights = model.run(ids, visible, attention="attention" in units)
+    pooled: dict[tuple[Unit, int], Tensor] = {}
+    for layer in layers:
+        pooled["layer", layer] = mean(states[layer])[:, None]
+        if layer and "head" in units:
+            pooled["head", layer] = mean(heads[layer - 1])
+        if layer and "attention" in units:
+            own = weights[layer - 1]
+            summary, defined = attention_summary(own, visible.to(own.device), model.causal)
+            total = mean(torch.where(defined, summary, 0))
+            pooled["attention", layer] = total / mean(defined).clamp_min(1e-9)
     return {key: values.cpu().numpy() for key, values in pooled.items()}

@@ -37,6 +37,8 @@ def apply_scenario(texts: list[str], scenario: Scenario) -> Rewritten:
     longest_first = sorted(actions, key=lambda mark: (-len(mark), mark))
     marks = re.compile("|".join(map(re.escape, longest_first)) or "(?!)")
     rewritten = Rewritten([], 0)
+    # A long text repeats its words, and holds each only once.
+    distinct: dict[Word, Word] = {}
 
     def rewrite(word: str) -> Word:
         pieces, text, end = [], "", 0
@@ -55,7 +57,8 @@ def apply_scenario(texts: list[str], scenario: Scenario) -> Rewritten:
             else:
                 pieces += [Piece(text, "text"), Piece(mark, actions[mark])]
                 text = ""
-        return tuple(piece for piece in [*pieces, Piece(text + word[end:], "text")] if piece.text)
+        found = tuple(piece for piece in [*pieces, Piece(text + word[end:], "text")] if piece.text)
+        return distinct.setdefault(found, found)
 
     rewritten.items = [[rewrite(word) for word in text.split()] for text in texts]
     return rewritten

@@ -48,6 +48,9 @@ class WordTokenizer:
             )
         start = next(i for i in range(len(framed)) if framed[i : i + len(bare)] == bare)
         self.prefix, self.suffix = tuple(framed[:start]), tuple(framed[start + len(bare) :])
+        # For surprisal, the first token needs something to be predicted from.
+        starts = [tokenizer.bos_token_id, tokenizer.eos_token_id, self.pad]
+        self.start = self.prefix or (next(token for token in starts if token is not None),)
 
     def _plain(self, text: str) -> tuple[int, ...]:
         if self.in_letters:

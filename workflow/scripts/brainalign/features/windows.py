@@ -1,12 +1,16 @@
 """What the model reads for each stimulus, and which of those tokens are pooled."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import accumulate, groupby, pairwise
 
 import numpy as np
 
+from brainalign.arrays import Array
+from brainalign.contexts import LONGEST_CONTEXT, MAX_CONTEXT
 from brainalign.data.stimuli import Narrative, Sentences, Stimuli
+from brainalign.errors import UserError
 from brainalign.features.feature_file import NO_CONTEXT
 from brainalign.features.punctuation import Word
 from brainalign.features.tokenizer import WordTokenizer
@@ -31,8 +35,18 @@ class InputSequence:
     pools: list[tuple[int, int, list[int]]] = field(default_factory=list)
 
 
-def windows_by_start(stimuli: Stimuli, extraction: Extraction) -> Iterator[list[Window]]:
-    """Yield the windows that begin at the same item together, the shortest first."""
+def story_spans(narrative: Narrative) -> Iterator[tuple[int, int]]:
+    """Yield the first word of each story, and the one after its last."""
+    return pairwise(accumulate((len(story.words) for story in narrative.stories), initial=0))
+
+
+def windows_by_start(
+    stimuli: Stimuli, extraction: Extraction, fitting: Callable[[int], int]
+) -> Iterator[list[Window]]:
+    """Yield the windows that begin at the same item together, the shortest first.
+
+    `fitting` says how many words from a given one on fit into the model's own window.
+    """
     if isinstance(extraction, SentenceExtraction):
         assert isinstance(stimuli, Sentences)
         passages: dict[object, list[int]] = {}
@@ -43,21 +57,21 @@ def windows_by_start(stimuli: Stimuli, extraction: Extraction) -> Iterator[list[
             yield [Window(NO_CONTEXT, items[: end + 1]) for end in range(len(items))]
         return
     assert isinstance(stimuli, Narrative)
-    stride = extraction.stride
-    for first, end in pairwise(
-        accumulate((len(story.words) for story in stimuli.stories), initial=0)
-    ):
-        for start in range(first, end, stride):
+    for first, end in story_spans(stimuli):
+        reached = dict.fromkeys(extraction.context, first)
+        for start in range(first, end, extraction.stride):
             # From a run's first word, a window grows until it has its full length. Each later one
             # serves the words that the one before it did not reach.
-            spans = [
-                (stop, context)
-                for context in extraction.context
-                for stop in range(
-                    start + (1 if start == first else context - stride + 1),
-                    min(start + context, end) + 1,
-                )
-            ]
+            spans = []
+            for context, served in reached.items():
+                if served < start:
+                    raise UserError(
+                        f"Its window holds only {served - start + extraction.stride} words of some "
+                        f"passages, so it cannot move by a `stride` of {extraction.stride}."
+                    )
+                length = min(fitting(start), LONGEST_CONTEXT) if context == MAX_CONTEXT else context
+                reached[context] = max(min(start + length, end), served)
+                spans += [(stop + 1, context) for stop in range(served, reached[context])]
             yield [Window(context, range(start, stop)) for stop, context in sorted(spans)]
 
 
@@ -71,6 +85,39 @@ class SequenceBuilder:
     causal: bool
     pooling: str
     shuffle_seed: int | None
+    # The special tokens that begin each sequence.
+    prefix: tuple[int, ...]
+    # A decoder's windows of up to this many tokens share no sequence with longer ones.
+    longest_short_input: float = float("inf")
+
+    @cached_property
+    def token_ends(self) -> Array:
+        """The tokens before each item in running text, and last the tokens of all."""
+        word = self.word_tokenizer.word
+        counts = (sum(len(word(one, False).ids) for one in words) for words in self.items)
+        return np.fromiter(accumulate(counts, initial=0), int)
+
+    def fitting(self, tokens: float, start: int) -> int:
+        """Count the items from `start` on that fit into so many tokens, but at least one."""
+        if self.shuffle_seed is None:
+            after = (self.items[item] for item in range(start, len(self.items)))
+            extra = next(
+                (n for words in after for n in map(self._extra, words) if n is not None), 0
+            )
+        else:
+            extra = self._most_extra
+        frame = len(self.prefix) + len(self.word_tokenizer.suffix) * (not self.causal)
+        end = self.token_ends[start] + min(tokens, self.token_ends[-1] + 1000) - frame - extra
+        return max(int(np.searchsorted(self.token_ends, int(end), "right")) - 1 - start, 1)
+
+    def _extra(self, word: Word) -> int | None:
+        """The further tokens that a word takes at the start of a sequence, if it has any."""
+        first, later = (len(self.word_tokenizer.word(word, flag).ids) for flag in (True, False))
+        return first - later if first else None
+
+    @cached_property
+    def _most_extra(self) -> int:
+        return max(self._extra(word) or 0 for words in self.items for word in words)
 
     def is_present(self, item: int) -> bool:
         """Whether any token of the item is left for the model to see."""
@@ -81,12 +128,20 @@ class SequenceBuilder:
         windows = [window for window in windows if present[window.items[-1]]]
         if self.shuffle_seed is not None:
             return [self._sequence([window], self._shuffled(window)) for window in windows]
-        together = groupby(windows, key=lambda window: self.causal or len(window.items))
+        together = groupby(windows, key=self._is_long if self.causal else lambda w: len(w.items))
         groups = [list(group) for _, group in together]
         return [
             self._sequence(group, [self.items[item] for item in group[-1].items])
             for group in groups
         ]
+
+    def _is_long(self, window: Window) -> bool:
+        if self.longest_short_input == float("inf"):
+            return False
+        if self.narrative:
+            return len(window.items) > self.fitting(self.longest_short_input, window.items[0])
+        read = self._sequence([], [self.items[item] for item in window.items])
+        return len(read.ids) > self.longest_short_input
 
     def _shuffled(self, window: Window) -> list[list[Word]]:
         """Seeded by what is read, so that every model meets the same order."""
@@ -101,8 +156,8 @@ class SequenceBuilder:
         ]
 
     def _sequence(self, windows: list[Window], items: list[list[Word]]) -> InputSequence:
-        word_tokenizer, opening = self.word_tokenizer, len(self.word_tokenizer.prefix)
-        sequence = InputSequence(list(word_tokenizer.prefix), [True] * opening)
+        word_tokenizer, opening = self.word_tokenizer, len(self.prefix)
+        sequence = InputSequence(list(self.prefix), [True] * opening)
         # Per item: where it starts, where its last word that is not only PAD starts, and its end.
         spans = []
         for words in items:

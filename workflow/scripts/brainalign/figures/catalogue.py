@@ -40,6 +40,7 @@ def figures_of(
         return
     yield from _layers(results, style)
     yield from _classes(results, leaders, style)
+    yield from _scaling(results, leaders, style)
     yield from _reading(results, leaders, style, bootstrap)
     yield from _regions(results, leaders)
     yield from _heads(results, style)
@@ -116,6 +117,26 @@ def _classes(results: ExperimentScores, leaders: list[TableRow], style: Style) -
             comparisons.leaderboard_plot(shown, style),
             "Protein models beside the best and the weakest language model.",
         )
+
+
+def _scaling(results: ExperimentScores, leaders: list[TableRow], style: Style) -> Drawn:
+    trained = [row["model"] for row in leaders if row["class"] in ("encoder", "decoder")]
+    for name, attribute, label in (
+        ("perplexity", "perplexity", "perplexity per word"),
+        ("size", "parameters", "parameters"),
+    ):
+        x = {
+            model: value
+            for model in trained
+            if (value := getattr(results.models[model], attribute))
+        }
+        if len(set(x.values())) > 1:
+            yield (
+                name,
+                comparisons.score_against(leaders, x, label, style),
+                f"The leaderboard's scores and intervals against each trained model's {label}, "
+                "on a logarithmic axis. No trend is tested.",
+            )
 
 
 def _reading(

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, NullFormatter
 
 from brainalign.figures.curves import CONDITION, models_only
 from brainalign.figures.style import Style, legend, panels, reference_lines
@@ -37,6 +37,29 @@ def leaderboard_plot(leaders: list[TableRow], style: Style) -> Figure:
     names = [row["model"] + f" ({row['class']})" * (row["class"] != "baseline") for row in leaders]
     axes[0].set_yticks(range(len(board)), names)
     axes[0].set_ylim(len(board) - 0.5, -0.5)
+    legend(figure)
+    return figure
+
+
+def score_against(leaders: list[TableRow], x: dict[str, float], label: str, style: Style) -> Figure:
+    """Draw each model's scores against one of its properties, `x`, on a logarithmic axis."""
+    board, shown = pd.DataFrame(leaders), [row for row in leaders if row["model"] in x]
+    metrics = [name for name in ("r", "r_partial", "r_gain") if name in shown[0]]
+    figure, axes = panels([""] * len(metrics), label, "", share_y=False)
+    decades = np.log10(max(x.values()) / min(x.values()))
+    for axis, metric in zip(axes, metrics, strict=True):
+        for row in shown:
+            look, place = style.model(row["model"]), x[row["model"]]
+            look["markersize"] = 5
+            axis.vlines(place, row[f"{metric}_low"], row[f"{metric}_high"], look["color"])
+            axis.plot(place, row[metric], linestyle="none", **look)
+        axis.set(xscale="log", ylabel=METRICS[metric].label)
+        axis.margins(x=0.1)
+        ticks = LogLocator(subs=(1, 3) if decades < 2.5 else (1,), numticks=6)
+        axis.xaxis.set_major_locator(ticks if decades > 1 else MaxNLocator(4))
+        axis.xaxis.set_major_formatter(EngFormatter(sep=""))
+        axis.xaxis.set_minor_formatter(NullFormatter())
+        reference_lines([axis], board.assign(value=board[metric]), METRICS[metric].chance)
     legend(figure)
     return figure
 

@@ -11,6 +11,7 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from brainalign.contexts import MAX_CONTEXT, context_label
 from brainalign.figures.style import Style, condition_name, legend, panels, reference_lines
 from brainalign.study.metrics import METRICS
 
@@ -35,6 +36,14 @@ def _line(axis: Axes, mean: pd.Series, reach: pd.Series | None, **look: Any) -> 
     elif reach is not None:
         limits = mean - reach, mean + reach
         axis.fill_between(mean.index, *limits, color=look["color"], alpha=0.15, linewidth=0)
+
+
+def _on_context_axis(axis: Axes, table: pd.DataFrame) -> pd.DataFrame:
+    """`max` has no one length, so beside it the contexts are spaced evenly."""
+    if (contexts := sorted(set(table["context"])))[-1] != MAX_CONTEXT:
+        return table
+    axis.set_xticks(range(len(contexts)), [str(context_label(length)) for length in contexts])
+    return table.assign(context=table["context"].map(contexts.index))
 
 
 def layer_curves(
@@ -103,7 +112,7 @@ def context_curves(table: pd.DataFrame, metric: str) -> Figure:
     )
     for axis, panel_rows in zip(axes, by_model.values(), strict=True):
         scale = ScalarMappable(Normalize(0, panel_rows["depth"].max()), colormaps["viridis"])
-        for layer, rows in panel_rows.groupby("layer"):
+        for layer, rows in _on_context_axis(axis, panel_rows).groupby("layer"):
             _curve(
                 axis,
                 rows,
@@ -135,6 +144,7 @@ def scenario_curves(effects: dict[str, pd.DataFrame], metric: str, style: Style)
     for axis, (_, x, panel_rows) in zip(axes, groups, strict=True):
         axis.set_xlabel("layer" if x == "layer" else "context length (words)")
         axis.axhline(0, color="0.75", linewidth=0.8, label="original text")
+        panel_rows = panel_rows if x == "layer" else _on_context_axis(axis, panel_rows)
         for condition, rows in panel_rows.groupby(CONDITION):
             by_x = rows.set_index(x)
             _line(axis, by_x["mean"], by_x["reach"], **style.condition(*condition))

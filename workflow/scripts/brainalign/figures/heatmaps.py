@@ -5,6 +5,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from brainalign.contexts import context_label
 from brainalign.figures.style import panels
 from brainalign.study.metrics import METRICS
 
@@ -106,7 +107,7 @@ def scenario_maps(effects: pd.DataFrame, metric: str) -> Figure:
             markeredgewidth=0.5,
         )
         step = len(means) // 8 + 1
-        axis.set_xticks(range(means.shape[1]), list(means.columns))
+        axis.set_xticks(range(means.shape[1]), [str(context_label(c)) for c in means.columns])
         axis.set_yticks(range(0, len(means), step), list(means.index[::step]))
     figure.colorbar(image, ax=axes, label=f"change in {METRICS[metric].label}", aspect=40)
     return figure

@@ -1,5 +1,6 @@
 """A methods paragraph, written from the settings that were used."""
 
+from brainalign.contexts import MAX_CONTEXT
 from brainalign.encoding.fold_rows import (
     NARRATIVE_INNER_FOLDS,
     SENTENCE_INNER_FOLDS,
@@ -38,6 +39,8 @@ def methods(results: ExperimentScores, folds: FoldSummary, statistics: Statistic
     ]
     if any(results.models[name].model_class != "features" for name in names):
         parts.append(_model_input(settings))
+    for name in (name for name in names if results.models[name].part):
+        parts.append(f"Of {name}, only the {results.models[name].part} was run.")
     if isinstance(settings, NarrativeExperiment):
         parts.append(_design(settings, folds))
     if settings.regions:
@@ -87,10 +90,15 @@ def _model_input(settings: Experiment) -> str:
     )
     unmasked = "" if settings.mask_pad else ", with PAD not masked"
     if isinstance(settings, NarrativeExperiment):
-        unit = f"Each word was read as the last of a window of {listing(settings.context)} words"
+        counted = [length for length in settings.context if length != MAX_CONTEXT]
+        lengths = " or ".join(
+            [f"{listing(counted)} words"] * bool(counted)
+            + ["as many words as each model could hold"] * (MAX_CONTEXT in settings.context)
+        )
+        unit = f"Each word was read as the last of a window of {lengths}"
         if settings.stride > 1:
             unit = (
-                f"Words were read in windows of {listing(settings.context)} words that moved "
+                f"Words were read in windows of {lengths} that moved "
                 f"{settings.stride} words at a time, without seeing later words"
             )
     else:

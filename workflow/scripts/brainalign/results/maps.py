@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from brainalign.arrays import Array
+from brainalign.contexts import context_number
 from brainalign.data.recording import Recording
 from brainalign.data.space import Space, common_grid
-from brainalign.features.feature_file import NO_CONTEXT
 from brainalign.layout import slug
 from brainalign.results.experiment import ExperimentScores, choice_column
 from brainalign.results.result_files import ResultFiles
@@ -91,7 +91,7 @@ def _model_maps(
     targets = {}
     for metric in filter(results.has, metrics_for("leaderboard")):
         layer, context = (leader[choice_column(metric, axis)] for axis in ("layer", "context"))
-        cell = Cell(leader["model"], layer, 0, context or NO_CONTEXT)
+        cell = Cell(leader["model"], layer, 0, context_number(context))
         for file in files.holding(cell):
             with ScoreFile(Path(file.path)) as stored:
                 key = metric, stored.condition.position, stored.condition.punctuation

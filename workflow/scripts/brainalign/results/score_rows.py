@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 
+from brainalign.contexts import context_label
 from brainalign.data.space import ALL_TARGETS
 from brainalign.results.experiment import ExperimentInfo
 from brainalign.results.scores import SubjectScores
@@ -31,7 +32,7 @@ def score_lines(
                 names += [
                     condition.position,
                     condition.punctuation,
-                    context or None,
+                    context_label(context),
                     condition.seed,
                 ]
                 start = format_row([*names, unit, head] if heads else names)

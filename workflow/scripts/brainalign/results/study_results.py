@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from brainalign.arrays import Array
+from brainalign.contexts import context_label, context_number
 from brainalign.data.recording import Recording
 from brainalign.errors import UserError, listing, suggestion
-from brainalign.features.feature_file import NO_CONTEXT
 from brainalign.layout import (
     COMPLETE,
     OUTDATED,
@@ -81,7 +81,7 @@ class StudyResults:
         subject: str,
         *,
         layer: int | None = None,
-        context: int | None = None,
+        context: int | str | None = None,
         position: str | None = None,
         punctuation: str | None = None,
         seed: int = 0,
@@ -97,8 +97,7 @@ class StudyResults:
         board = self.leaderboard[self.leaderboard["experiment"] == experiment].set_index("model")
         _check_known("model", model, board.index)
         leader = board.loc[model]
-        if context is None:
-            context = NO_CONTEXT if pd.isna(leader["context"]) else int(leader["context"])
+        context = context_number(leader["context"] if context is None else context)
         cell = Cell(model, int(leader["layer"]) if layer is None else layer, 0, context)
         axes = {
             "subject": subject,
@@ -114,7 +113,7 @@ class StudyResults:
             if subject in found:
                 targets, values = found[subject]
                 recording = Recording.load(self._path(files.recordings[subject]), responses=False)
-                labels = {"layer": cell.layer, "context": cell.context or np.nan}
+                labels = {"layer": cell.layer, "context": context_label(cell.context) or np.nan}
                 columns = {**_described(recording, targets), **labels, **values}
                 columns |= self._normalised(files, subject, values["r"])
                 return pd.DataFrame(columns).assign(simulated=files.simulated)

@@ -16,7 +16,7 @@ TableRow = dict[str, Any]
 
 # These hold names, which stay text even where they look like numbers or like `NA`.
 _NAMES = ("dataset", "experiment", "model", "subject", "region", "punctuation", "claim", "family")
-_OTHER_TEXT = ("first", "second", "text", "source", "revision", "architecture")
+_OTHER_TEXT = ("first", "second", "text", "source", "revision", "architecture", "part")
 
 
 def format_value(value: object) -> str:
@@ -63,8 +63,13 @@ def read_table(path: Path) -> pd.DataFrame:
         sep="\t",
         dtype=dict.fromkeys([*_NAMES, *_OTHER_TEXT], str),
         keep_default_na=False,
+        low_memory="context" not in columns,
         na_values={column: ["NA"] for column in columns if column not in always_named},
     )
     for column in columns.intersection([*_NAMES, *_OTHER_TEXT]):
         table[column] = table[column].str.replace(r"^'([=+@-])", r"\1", regex=True)
+    for column in (name for name in columns if name.endswith("context")):
+        if not pd.api.types.is_numeric_dtype(table[column]):  # Beside `max`, numbers stay numbers.
+            numbers = {text: int(text) for text in table[column].dropna().unique() if text != "max"}
+            table[column] = table[column].astype(object).replace(numbers)
     return table

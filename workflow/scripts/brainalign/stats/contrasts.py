@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import combinations, product
 
+from brainalign.contexts import context_in_words
 from brainalign.results.tsv import TableRow
 from brainalign.stats.bootstrap import Bootstrap
 from brainalign.stats.significance import TEST_COLUMNS, add_q, tested
@@ -74,7 +75,8 @@ def _contrasts(terms: Terms) -> Iterator[_Contrast]:
         shortest, *longer = sorted(set(rows["context"]))
         for context in longer:
             plus, minus = (usual | Selection(context=length) for length in (context, shortest))
-            yield _Contrast("context", model, f"{context} words", f"{shortest} words", plus, minus)
+            names = context_in_words(context), context_in_words(shortest)
+            yield _Contrast("context", model, *names, plus, minus)
         if twin := terms.twin(model):
             yield _Contrast("training", model, model, twin, usual, references[twin])
     for first, second in combinations(models, 2):

@@ -4,6 +4,7 @@ from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
 
+from brainalign.contexts import context_in_words, context_label, context_number
 from brainalign.results.experiment import choice_column
 from brainalign.results.tsv import TableRow
 from brainalign.stats.bootstrap import Bootstrap, Estimate
@@ -68,22 +69,22 @@ def leaderboard(terms: Terms, bootstrap: Bootstrap) -> list[TableRow]:
     return sorted(rows, key=lambda row: -row["r"])
 
 
-def choice_in_words(layer: int, context: int | None) -> str:
+def choice_in_words(layer: int, context: int) -> str:
     """Such as "layer 4 with 10 words"."""
-    return f"layer {layer}" + f" with {context} words" * bool(context)
+    return f"layer {layer}" + f" with {context_in_words(context)}" * bool(context)
 
 
-def _most_frequent(choices: Counter) -> tuple[int, int | None, str | None]:
+def _most_frequent(choices: Counter) -> tuple[int, int | str | None, str | None]:
     """The layer and context. If several tie, the lowest of them, and all of them in words."""
     tied = sorted(choice for choice, count in choices.items() if count == max(choices.values()))
     (layer, context), words = tied[0], " or ".join(choice_in_words(*choice) for choice in tied)
-    return layer, context or None, words if len(tied) > 1 else None
+    return layer, context_label(context), words if len(tied) > 1 else None
 
 
 def chosen(row: TableRow, metric: str) -> str:
     """A leaderboard row's layer and context for the metric in words, or all that tie."""
     layer, context, tie = (row[choice_column(metric, axis)] for axis in _CHOICE)
-    return tie or choice_in_words(layer, context)
+    return tie or choice_in_words(layer, context_number(context))
 
 
 def _columns(name: str, estimate: Estimate) -> TableRow:

@@ -17,6 +17,7 @@ from brainalign.layout import slug
 from brainalign.results import quality
 from brainalign.results.experiment import ExperimentScores, FoldSummary
 from brainalign.results.gathered import StudyInfo
+from brainalign.results.model_table import model_table
 from brainalign.results.quality import PENALTY_EDGES, Measured, QualityTable
 from brainalign.results.result_files import ResultFiles
 from brainalign.results.score_rows import HEAD_COLUMNS, SCORE_COLUMNS, score_lines
@@ -29,11 +30,8 @@ from brainalign.study.datasets import DatasetLabels
 from brainalign.study.step_settings import Condition
 from brainalign.study.summary_settings import ExperimentFiles, ResultFile, TableSettings
 
-MODEL_COLUMNS = (
-    *("model", "class", "architecture", "source", "revision"),
-    *("depth", "width", "heads", "parameters"),
-)
 MISSING_COLUMNS = ("experiment", "step", "path")
+_BASELINE = ModelInfo("baseline")
 
 
 def write_score_tables(
@@ -51,18 +49,12 @@ def write_score_tables(
         folds.mkdir()
         gatherer = _Gatherer(settings, stored, scores, heads, folds)
         experiments = [gatherer.experiment(*entry) for entry in settings.experiments.items()]
-    study, models = (
-        gatherer.study,
-        {n: m for results in experiments for n, m in results.models.items()},
-    )
-    study.models = [
-        {"model": name, "class": models[name].model_class} | vars(models[name])
-        for name in sorted(models)
-    ]
+    study = gatherer.study
+    model_columns, study.models = model_table(experiments)
     study.quality = gatherer.quality.rows()
     ceilings = [row for results in experiments for row in results.ceilings]
     write_table(root / "tables/ceilings.tsv", ceiling_table.COLUMNS, ceilings)
-    write_table(root / "tables/models.tsv", MODEL_COLUMNS, study.models)
+    write_table(root / "tables/models.tsv", model_columns, study.models)
     write_table(root / "tables/quality.tsv", quality.COLUMNS, study.quality)
     write_table(root / "tables/missing.tsv", MISSING_COLUMNS, study.missing)
     return study, experiments
@@ -157,7 +149,9 @@ class _Gatherer:
                     found.append(scores)
                     self._note_quality(results, condition, features, scores)
             for cell in found[-1].units["layer"].cells:
-                results.models[cell.model] = features.model if features else ModelInfo("baseline")
+                # Only the unaltered condition measures perplexity.
+                if not results.models.get(cell.model, _BASELINE).perplexity:
+                    results.models[cell.model] = features.model if features else _BASELINE
         return condition, found
 
     def _note_quality(

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from brainalign.arrays import Array, finite_mean
+from brainalign.contexts import context_number
 from brainalign.errors import listing
 from brainalign.results.experiment import ExperimentScores
 from brainalign.stats.bootstrap import BlockScores
@@ -160,8 +161,8 @@ class Terms:
         cells = cells[keep]
         for axis, rule in (("layer", selection.layer), ("context", selection.context)):
             values = cells[axis]
-            if isinstance(rule, int):
-                cells = cells[values == rule]
+            if isinstance(rule, int) or rule == "max":
+                cells = cells[values == context_number(rule)]
             elif rule in ("early", "late"):
                 cells = cells[(2 * values > cells["depth"]) == (rule == "late")]
             elif rule in ("shortest", "longest"):

@@ -61,8 +61,8 @@ class Selection(Section):
         default="best",
         description="A number, `best`, the `mean` of all, or the `early` or the `late` half.",
     )
-    context: Count | Literal["best", "mean", "shortest", "longest"] = Field(
-        default="best", description="A number, `best`, `mean`, `shortest` or `longest`."
+    context: Count | Literal["max", "best", "mean", "shortest", "longest"] = Field(
+        default="best", description="A number, `max`, `best`, `mean`, `shortest` or `longest`."
     )
     among_models: Literal["mean", "weakest"] = Field(
         default="mean",

@@ -4,9 +4,11 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from brainalign.contexts import context_in_words, context_label
 from brainalign.errors import UserError, listing
+from brainalign.study.experiment_keys import Context
 from brainalign.study.models import Model, Surprisal, TextModel
-from brainalign.study.section import Count, DistinctList, Index, Name, Section
+from brainalign.study.section import DistinctList, Index, Name, Section
 
 MOST_CONTROLS = 12
 
@@ -16,7 +18,7 @@ class Control(Section):
 
     model: Name = Field(description="An entry of `models`.")
     layer: Index | None = Field(default=None, description="Its layer, if it has several.")
-    context: Count | None = Field(
+    context: Context | None = Field(
         default=None,
         description="For a text model or surprisal in a narrative: the length of its window. It is "
         "needed if the experiment has several.",
@@ -24,7 +26,8 @@ class Control(Section):
 
     def __str__(self) -> str:
         layer = "" if self.layer is None else f" at layer {self.layer}"
-        return self.model + layer + f" with {self.context} words" * bool(self.context)
+        context = f" with {context_in_words(self.context)}" if self.context else ""
+        return self.model + layer + context
 
     def check_layer(self, depth: int | None) -> None:
         """Refuse a layer that an entry of this depth lacks, or the lack of a needed one."""
@@ -42,7 +45,8 @@ class Control(Section):
             raise UserError(f"`context` does not apply to {self.model} here.")
         if reads_windows and len(contexts) > 1 and not self.context:
             layer = "" if self.layer is None else f"layer: {self.layer}, "
-            raise self._several(f"contexts, {listing(contexts)}", f"{layer}context: {contexts[0]}")
+            labels = listing(map(context_label, contexts))
+            raise self._several(f"contexts, {labels}", f"{layer}context: {contexts[0]}")
 
     def _several(self, what: str, keys: str) -> UserError:
         return UserError(

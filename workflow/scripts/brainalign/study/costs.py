@@ -15,8 +15,8 @@ from brainalign.study.data_sizes import (
     stimulus_size,
     unpacked_bytes,
 )
-from brainalign.study.experiment_keys import NarrativeExtraction
 from brainalign.study.experiments import Experiment, NarrativeExperiment
+from brainalign.study.extraction_costs import TYPICAL_DEPTH, TYPICAL_WIDTH, ExtractionSize
 from brainalign.study.fit_costs import FLOPS, FitSize
 from brainalign.study.jobs import DOWNLOAD_STEPS, Job
 from brainalign.study.metrics import METRICS
@@ -33,7 +33,6 @@ from brainalign.study.step_settings import (
 
 # Starting a job takes this long, and this much longer with torch and with transformers.
 _START_SECONDS, _TORCH_SECONDS, _MODEL_SECONDS = 0.5, 1, 3
-TYPICAL_DEPTH, _TYPICAL_WIDTH, _TYPICAL_VOCABULARY = 12, 768, 100_000
 # The columns of the confounds, of the autocorrelation baseline at most, and of a ceiling's design.
 _CONFOUNDS, _BUMPS, _COMPONENTS = 40, 1000, 50
 
@@ -70,13 +69,15 @@ class Costs:
         )
         scores = (job for job in plan.results() if job.step == "score")
         self._score_jobs = Counter(job.wildcards["experiment"] for job in scores)
-        self._model_sizes: dict[str, tuple[int, int]] = {}
 
     def of(self, job: Job) -> Cost:
         """Estimate one job."""
         settings = job.settings
         if isinstance(settings, ExtractSettings):
-            return self._extraction(job, settings)
+            size = self.extraction(job)
+            seconds = _START_SECONDS + _MODEL_SECONDS + size.operations() / FLOPS
+            held = 4 * size.disk() * (settings.measure == "embeddings")
+            return Cost(seconds, size.memory() + held, size.disk())
         if isinstance(settings, GeometrySettings):
             return self._geometry(job, settings)
         if isinstance(settings, CeilingSettings):
@@ -107,6 +108,12 @@ class Costs:
         """Size up what an `import_subject` or `simulate_subject` job stores."""
         return self._recording_size(job, self._name(job, "dataset"), job.is_done)
 
+    def extraction(self, job: Job) -> ExtractionSize:
+        """Size up an `extract` job."""
+        assert isinstance(job.settings, ExtractSettings)
+        model = self.plan.models.model_size(self.plan.study.text_model(self._name(job, "model"))[0])
+        return ExtractionSize(model, self._stimuli(self._name(job, "dataset")), job.settings)
+
     def _name(self, job: Job, wildcard: str) -> str:
         return self._names[job.wildcards[wildcard]]
 
@@ -115,14 +122,9 @@ class Costs:
         return self._stimulus_size(job, dataset, job.is_done)
 
     def _model(self, name: str) -> tuple[int, int]:
-        if name not in self._model_sizes:
-            size = self.plan.models.model_size(name)
-            if size.depth is None or size.width is None:
-                usual = TYPICAL_DEPTH if isinstance(self.plan.study.models[name], TextModel) else 0
-                depth = usual if size.depth is None else size.depth
-                return depth, size.width or _TYPICAL_WIDTH
-            self._model_sizes[name] = size.depth, size.width
-        return self._model_sizes[name]
+        size = self.plan.models.model_size(name)
+        usual = TYPICAL_DEPTH if isinstance(self.plan.study.models[name], TextModel) else 0
+        return usual if size.depth is None else size.depth, size.width or TYPICAL_WIDTH
 
     def _import(self, job: Job) -> Cost:
         sources = (source.path for source in job.upstream())
@@ -151,28 +153,6 @@ class Costs:
             memory = 28 * max(by_file) + 8 * story + min(4 * sum(by_file), 5e8) + 24 * halves
         disk = 4 * (recording.rows * recording.targets + halves)
         return Cost(parsing.seconds + 3e-8 * sum(by_file), parsing.memory + memory, disk)
-
-    def _extraction(self, job: Job, settings: ExtractSettings) -> Cost:
-        stimuli, extraction = self._stimuli(self._name(job, "dataset")), settings.extraction
-        name = self._name(job, "model")
-        depth, width = self._model(self.plan.study.text_model(name)[0])
-        if isinstance(extraction, NarrativeExtraction):
-            contexts = [length / extraction.stride for length in extraction.context]
-        else:
-            contexts = [3.0 if extraction.passage_context else 1.0]
-        weights, arrays = 12 * depth * width**2, 1 + ("head" in extraction.units)
-        stored_depth, stored_width = self._model(name)
-        disk = 4 * stimuli.items * len(contexts) * (stored_depth + 1) * stored_width * arrays
-        tokens = stimuli.items * stimuli.tokens_per_item * sum(contexts)
-        # While loading, the checkpoint and its float32 copy are both in memory.
-        memory = 6 * (weights + _TYPICAL_VOCABULARY * width) + 1.5e9
-        if settings.measure == "embeddings":
-            tokens, memory = 0, memory + 4 * disk
-        if settings.measure == "surprisal":
-            weights += _TYPICAL_VOCABULARY // 2 * width
-            longest = max(extraction.context) if isinstance(extraction, NarrativeExtraction) else 0
-            memory += 8 * _TYPICAL_VOCABULARY * max(1024, 1.4 * longest)
-        return Cost(_START_SECONDS + _MODEL_SECONDS + 2 * weights * tokens / FLOPS, memory, disk)
 
     def _experiment(self, job: Job) -> Experiment:
         return self.plan.study.experiments[self._name(job, "experiment")]

@@ -36,6 +36,7 @@ class StimulusSize:
     items: int
     tokens_per_item: float
     tr: float
+    stories: int = 1
 
 
 @dataclass
@@ -54,10 +55,11 @@ def stimulus_size(job: Job, dataset: Dataset) -> StimulusSize:
     if job.is_done:
         size = read_meta(Path(job.path))["size"]
         tokens = max(1.4, size["characters"] / size["items"] / 4)
-        return StimulusSize(size["items"], tokens, size["tr"])
-    items = sum(_items_in(file.path) for file in _files(job, "stimuli"))
+        return StimulusSize(size["items"], tokens, size["tr"], size["stories"])
+    files = _files(job, "stimuli")
+    items = sum(_items_in(file.path) for file in files) or _TYPICAL_ITEMS[dataset.kind]
     tr = getattr(dataset, "tr", None) or 2
-    return StimulusSize(items or _TYPICAL_ITEMS[dataset.kind], _TYPICAL_TOKENS[dataset.kind], tr)
+    return StimulusSize(items, _TYPICAL_TOKENS[dataset.kind], tr, len(files) or 1)
 
 
 def recording_size(job: Job, dataset: Dataset, stimuli: StimulusSize) -> RecordingSize:

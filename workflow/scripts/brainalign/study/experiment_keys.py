@@ -5,8 +5,16 @@ Each step receives only the sections that it uses, so a change to any other key 
 
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PlainSerializer,
+    PlainValidator,
+    model_validator,
+)
 
+from brainalign.contexts import LONGEST_CONTEXT, context_label, context_number
 from brainalign.labels import label_key
 from brainalign.study.section import (
     AnyList,
@@ -27,6 +35,17 @@ Unit = Literal["layer", "head", "attention"]
 PoolingMethod = Literal["mean", "cls", "last_token", "last_word"]
 FoldScheme = Literal["given", "group", "run", "contiguous", "shuffled", "test_runs"]
 RunNames = UnorderedChoices[Annotated[Text, AfterValidator(label_key)]]
+
+
+def _context(raw: object) -> int:
+    if raw != "max" and not (str(raw).isdecimal() and 1 <= int(str(raw)) <= LONGEST_CONTEXT):
+        raise ValueError(
+            f"expected a number of words from 1 to {LONGEST_CONTEXT}, or max, but found {raw!r}."
+        )
+    return context_number(str(raw))
+
+
+Context = Annotated[int, PlainValidator(_context), PlainSerializer(context_label)]
 
 
 class Pooling(Section):
@@ -116,8 +135,10 @@ class NarrativeExtraction(_Extraction):
     """How a text model reads a story."""
 
     pooling: _Pooling = Pooling(encoder="last_word", decoder="last_word")
-    context: UnorderedChoices[Annotated[int, Field(ge=1, le=10_000)]] = Field(
-        default=[10], description="The lengths, in words, of the windows in which words are read."
+    context: UnorderedChoices[Context] = Field(
+        default=[10],
+        description="The lengths, in words, of the windows in which words are read. `max` is as "
+        "many words as fit into each model's own window.",
     )
     stride: Count = Field(
         default=1,

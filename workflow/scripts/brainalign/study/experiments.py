@@ -82,6 +82,11 @@ class _Grid(Section):
     searchlight: SearchlightOptions = SearchlightOptions()
     geometry: Geometry = Geometry()
 
+    @property
+    def listed_layers(self) -> list[int] | None:
+        """The layers that are asked for, or None for all."""
+        return None if self.layers == "all" else self.layers
+
     def fitted_metrics(self) -> list[str]:
         """List the metrics that the rule `score` computes. The statistics always need r, and
         they judge a part of a score against its whole."""

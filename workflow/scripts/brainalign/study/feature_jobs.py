@@ -1,5 +1,7 @@
 """The jobs that give each entry of `models` its features, and a narrative its designs."""
 
+from functools import cache
+
 from brainalign.digests import digest
 from brainalign.errors import UserError, about, listing
 from brainalign.layout import UNSPLIT, slug
@@ -39,16 +41,23 @@ class FeatureJobs:
         self.study, self.factory, self.stimuli = study, factory, stimuli
         self._downloads: dict[str, Job] = {}
         self._depths: dict[str, int | None] = {}
+        # A size is looked up anew once the model has been downloaded.
+        self._size = cache(lambda name, record, _: model_size(study.models[name], record))
 
     def model_size(self, name: str) -> ModelSize:
         """Say how large an entry's features are, as far as the files that are here tell."""
         model, download = self.study.models[name], self._downloads.get(name)
         if isinstance(model, InputEmbeddings):
             return ModelSize(0, self.model_size(model.embeddings).width)
-        return model_size(model, download.path if download else None)
+        return self._size(name, download and download.path, download and download.is_done)
 
-    def features(self, dataset: str, extraction: Extraction, condition: Condition) -> Job:
-        """Return the job whose result has the features of each sentence, word or volume."""
+    def features(
+        self, dataset: str, extraction: Extraction, condition: Condition, layers: list[int] | None
+    ) -> Job:
+        """Return the job whose result has the features of each sentence, word or volume.
+
+        It has at least the `layers`, where None stands for all.
+        """
         model, section = self.study.models[condition.model], f"models.{condition.model}"
         inputs = {"stimuli": [self.stimuli[dataset]]}
         wildcards = {"dataset": slug(dataset), "model": slug(condition.model)}
@@ -65,14 +74,39 @@ class FeatureJobs:
             return self.factory.job("look_up_words", wildcards, look_up, inputs, section, paths)
         name, source = self.study.text_model(condition.model)
         inputs["downloads"] = [] if source.is_local else [self._download(name, source)]
-        return self.factory.job(
-            "extract",
-            wildcards | condition_wildcards(condition),
-            extract_settings(self.study, dataset, extraction, condition),
-            inputs,
-            section,
-            local_model_files(source.source) if source.is_local else [],
-        )
+
+        def extracting(layers: list[int] | None) -> Job:
+            return self.factory.job(
+                "extract",
+                wildcards | condition_wildcards(condition),
+                extract_settings(self.study, dataset, extraction, condition, layers),
+                inputs,
+                section,
+                local_model_files(source.source) if source.is_local else [],
+            )
+
+        if layers is None:
+            return extracting(None)
+        # Stored features that have these layers will do, and so will those of another experiment.
+        wider = [*map(extracting, self._wider_layers(dataset, extraction, condition, layers))]
+        candidates = [extracting(layers), *wider, extracting(None)]
+        return next((job for job in candidates if job.is_done), (wider or candidates)[0])
+
+    def _wider_layers(
+        self, dataset: str, extraction: Extraction, condition: Condition, layers: list[int]
+    ) -> list[list[int] | None]:
+        """The layers of the experiments that extract these ones too, the most first."""
+        found = [
+            other.listed_layers
+            for other in self.study.experiments.values()
+            if (other.dataset, vars(other.extraction)) == (dataset, vars(extraction))
+            and condition.model in other.models
+            and condition.position in other.position
+            and condition.punctuation in other.punctuation
+            and condition.seed < other.seeds
+            and set(layers) <= set(other.listed_layers or layers)
+        ]
+        return sorted(found, key=lambda own: (own is not None, -len(own or []), own or []))
 
     def _download(self, name: str, model: TextModel) -> Job:
         settings = ModelDownloadSettings(
@@ -113,7 +147,7 @@ class FeatureJobs:
             stride = min(experiment.stride, control.context)
             own = extraction.model_copy(update={"context": [control.context], "stride": stride})
             extraction = extraction if control.context in experiment.context else own
-        features = self.features(experiment.dataset, extraction, condition)
+        features = self.features(experiment.dataset, extraction, condition, [control.layer or 0])
         depth = self._depth(control.model)
         control.check_layer(depth)
         layers = Layers([control.layer] if control.layer is not None and depth != 0 else None)

@@ -3,12 +3,16 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from brainalign.contexts import context_label
 from brainalign.errors import listing
-from brainalign.study.costs import TYPICAL_DEPTH, Costs
+from brainalign.study.costs import Costs
 from brainalign.study.experiments import Experiment, NarrativeExperiment
+from brainalign.study.extraction_costs import TYPICAL_DEPTH
 from brainalign.study.jobs import DOWNLOAD_STEPS, Job, with_upstream
 from brainalign.study.models import Surprisal, TextModel
 from brainalign.study.plan import Plan
+
+_WORTH_A_STRIDE = 10
 
 
 def describe(plan: Plan) -> str:
@@ -25,7 +29,32 @@ def describe(plan: Plan) -> str:
             lines += [
                 f"Until {name} is imported, they assume that it has {size.targets:,} targets."
             ]
-    return "\n".join([*lines, ""])
+    return "\n".join([*lines, *stride_advice(plan), ""])
+
+
+def stride_advice(plan: Plan) -> list[str]:
+    """Say where a stride would make extractions that are still to run over ten times faster."""
+    costs, advice = Costs(plan), []
+    for name, experiment in plan.study.experiments.items():
+        if not isinstance(experiment, NarrativeExperiment):
+            continue
+        savings = {}
+        for job in with_upstream(plan.experiments[name].results):
+            if job.step == "extract" and not job.is_done:
+                size = costs.extraction(job)
+                stride = max(int(size.longest_context()) // 2, 1)
+                if (saving := size.tokens() / size.tokens(stride)) > _WORTH_A_STRIDE:
+                    savings[stride] = saving
+        if savings:
+            stride = min(savings)
+            advice.append(
+                f"Experiment {name}: with `stride: {stride}`, decoders would be about "
+                f"{savings[stride]:,.0f} times faster, and each word would still have at least "
+                "half of its context."
+                + " Contexts shorter than the stride need an experiment of their own."
+                * (min(experiment.context) < stride)
+            )
+    return advice
 
 
 def _work(jobs: list[Job], costs: Costs) -> list[str]:
@@ -58,7 +87,7 @@ def _axes(plan: Plan, experiment: Experiment) -> list[str]:
         "layers": ["all"] if experiment.layers == "all" else experiment.layers,
         "position": experiment.position,
         "punctuation": experiment.punctuation,
-        **({"context": contexts} if contexts else {}),
+        **({"context": [*map(context_label, contexts)]} if contexts else {}),
         "units": experiment.units,
         **({"controls": ["confounds", *experiment.controls]} if experiment.fits_controls() else {}),
         "metrics": experiment.metrics,

@@ -3,18 +3,19 @@
 import json
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
 from brainalign.errors import UserError
 from brainalign.study.file_patterns import matching
+from brainalign.study.model_config import ModelConfig
 from brainalign.study.models import FeatureArray, Model, TextModel, WordVectors
 from brainalign.study.readers import ARCHIVES
 
-_DEPTH_KEYS = ("num_hidden_layers", "n_layer", "n_layers", "num_layers", "encoder_layers")
-_WIDTH_KEYS = ("hidden_size", "n_embd", "dim", "d_model", "n_embed")
+# In order of preference. transformers reads .bin files with torch's weights-only loader.
+WEIGHT_FILES = ("model*.safetensors", "pytorch_model*.bin")
 _USUAL_VECTOR_WIDTH = 300
 # Documents, and what training leaves beside a checkpoint. Any other file may be a tokenizer's.
 _NEVER_LOADED = re.compile(
@@ -30,6 +31,9 @@ class ModelSize:
 
     depth: int | None
     width: int | None
+    # These two are known only of a text model whose files are here.
+    parameters: int | None = None
+    config: ModelConfig = field(default_factory=lambda: ModelConfig({}))
 
 
 def local_model_files(folder: str) -> list[str]:
@@ -47,8 +51,16 @@ def model_size(model: Model, download_record: str | None) -> ModelSize:
     folder = model.source
     if download_record and os.path.exists(download_record):
         folder = json.loads(Path(download_record).read_text("utf-8"))["folder"]
-    found = _config_size(os.path.join(folder, "config.json"))
-    return ModelSize(model.depth or found.depth, model.width or found.width)
+    config = ModelConfig.in_folder(folder)
+    parameters = max(config.parameters(), _stored_parameters(folder, config)) or None
+    return ModelSize(model.depth or config.depth, model.width or config.width, parameters, config)
+
+
+def _stored_parameters(folder: str, config: ModelConfig) -> int:
+    """The size of the checkpoint covers families whose configuration is not understood."""
+    stored = max(sum(file.stat().st_size for file in Path(folder).glob(p)) for p in WEIGHT_FILES)
+    precision = config.keys.get("dtype") or config.keys.get("torch_dtype")
+    return stored // (2 if precision in ("float16", "bfloat16") else 4)
 
 
 def hub_depth(name: str, model: Model) -> int:
@@ -61,23 +73,9 @@ def hub_depth(name: str, model: Model) -> int:
         path = hf_hub_download(model.source, "config.json", revision=model.revision)
     except Exception as error:  # The hub client raises many unrelated types.
         raise UserError(f"{advice} Its config.json could not be fetched: {error}") from None
-    if (depth := _config_size(path).depth) is None:
+    if (depth := ModelConfig.in_folder(Path(path).parent).depth) is None:
         raise UserError(advice)
     return depth
-
-
-def _config_size(path: str) -> ModelSize:
-    if not os.path.isfile(path):
-        return ModelSize(None, None)
-    try:
-        config = json.loads(Path(path).read_text("utf-8"))
-    except ValueError as error:
-        raise UserError(f"{path} cannot be read: {error}") from None
-    depth, width = (
-        next((config[key] for key in keys if key in config), None)
-        for keys in (_DEPTH_KEYS, _WIDTH_KEYS)
-    )
-    return ModelSize(depth, width)
 
 
 def _array_size(path: str) -> ModelSize:

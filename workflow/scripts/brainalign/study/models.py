@@ -33,7 +33,8 @@ class TextModel(Checkpoint):
 
     revision: Text | None = Field(
         default=None,
-        description="A hub commit, tag or branch. Otherwise the newest one is fetched, and kept.",
+        description="A hub commit, tag or branch. Otherwise the newest one is fetched, and kept. "
+        "A list gives [one model for each](#training-checkpoints).",
     )
     depth: Count | None = Field(
         default=None,

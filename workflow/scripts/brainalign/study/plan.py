@@ -131,7 +131,7 @@ class Plan:
         source_model = self.study.models[planted.model]
         if isinstance(source_model, FeatureArray) and source_model.rate != "stimulus":
             raise UserError(f"datasets.{name}.planted.model: it must have a row for each stimulus.")
-        features = self.models.features(name, extraction, Condition(planted.model))
+        features = self.models.features(name, extraction, Condition(planted.model), [planted.layer])
         return self.factory.job(
             "simulate_subject",
             {"dataset": slug(name)} | wildcards,
@@ -200,9 +200,11 @@ class Plan:
             found = for_each_panel("fit_controls", fitting, Condition(BASELINES), UNSPLIT, inputs)
             fits |= dict(zip(jobs.panels, found, strict=True))
             yield from fits.values()
-        wanted = Layers(None if experiment.layers == "all" else experiment.layers)
+        wanted = Layers(experiment.listed_layers)
         for condition in self.conditions(experiment):
-            features = self.models.features(experiment.dataset, experiment.extraction, condition)
+            features = self.models.features(
+                experiment.dataset, experiment.extraction, condition, wanted.wanted
+            )
             with about(f"{section}.layers"):
                 parts = self.models.layer_parts(experiment, condition.model)
             design = self.models.design(experiment, condition, features, jobs.folds, wanted)

@@ -15,7 +15,7 @@ from pydantic import (
 )
 from pydantic_core import ErrorDetails
 
-from brainalign.errors import UserError, suggestion
+from brainalign.errors import UserError, listing, suggestion
 from brainalign.layout import ROOT
 
 Item = TypeVar("Item")
@@ -106,6 +106,8 @@ def check_defined(where: str, names: Iterable[str], defined: Iterable[str]) -> N
     """Refuse a name that the study does not define."""
     for name in names:
         if name not in defined:
+            if revisions := [other for other in defined if other.startswith(f"{name}@")]:
+                raise UserError(f"{where}: name one revision of '{name}': {listing(revisions)}.")
             raise UserError(f"{where}: '{name}' is not defined. {suggestion(name, defined)}")
 
 

@@ -150,12 +150,19 @@ class ExtractSettings(StepSettings):
 
     checkpoint: Checkpoint
     extraction: Extraction
+    # None stands for all.
+    layers: list[int] | None = None
     measure: Literal["states", "surprisal", "embeddings"] = "states"
     position: Position = "intact"
     punctuation: str = ORIGINAL
     scenario: Scenario = Scenario()
     weight_seed: int | None = None
     shuffle_seed: int | None = None
+
+    @property
+    def measures_perplexity(self) -> bool:
+        """Whether the model meets the stimuli unaltered, which is when its perplexity is taken."""
+        return (self.measure, self.position, self.punctuation) == ("states", "intact", ORIGINAL)
 
 
 class DesignSettings(StepSettings):
@@ -218,7 +225,11 @@ class CeilingSettings(StepSettings):
 
 
 def extract_settings(
-    study: Study, dataset: str, extraction: Extraction, condition: Condition
+    study: Study,
+    dataset: str,
+    extraction: Extraction,
+    condition: Condition,
+    layers: list[int] | None = None,
 ) -> ExtractSettings:
     """Collect what the features of a text model in one condition depend on."""
     entry, scenario = study.models[condition.model], study.punctuation[condition.punctuation]
@@ -239,6 +250,7 @@ def extract_settings(
         checkpoint=model.part(Checkpoint),
         # Without any PAD, masking changes nothing, and so must not change the key.
         extraction=extraction if scenario.pad else extraction.model_copy(update={"mask_pad": True}),
+        layers=layers if measure == "states" else None,
         measure=measure,
         position=condition.position,
         punctuation=condition.punctuation,

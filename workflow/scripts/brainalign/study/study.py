@@ -20,6 +20,7 @@ from brainalign.study.models import (
     parse_model,
 )
 from brainalign.study.punctuation import ALTERED, ORIGINAL, Scenario
+from brainalign.study.revisions import with_revisions_expanded
 from brainalign.study.section import Count, Index, Name, Section, Text, check_defined
 from brainalign.study.yaml_files import read_yaml
 
@@ -86,6 +87,7 @@ def parse_study(raw: dict[str, Any]) -> Study:
     for key in ("models", "datasets", "experiments"):
         if not raw.get(key):
             raise UserError(f"the top level: the key `{key}` is missing or empty.")
+    raw = with_revisions_expanded(raw)
     parsed: dict[str, Any] = {
         key: _with_built_in(key, _entries(raw, key), file)
         for key, file in (("punctuation", "scenarios.yaml"), ("claims", "claims.yaml"))
