@@ -2,7 +2,7 @@ PYTHON ?= python3
 CORES ?= 2
 BIN := .venv/bin
 
-.PHONY: setup demo test test-slow test-cluster lint docs bench bench-steps calibration
+.PHONY: setup demo test test-slow test-cluster lint docs bench bench-steps calibration target-calibration
 
 setup: .venv/.installed
 
@@ -43,3 +43,6 @@ bench-steps: setup
 
 calibration: setup
 	$(BIN)/python benchmarks/calibration.py --processes $(CORES)
+
+target-calibration: setup
+	$(BIN)/python benchmarks/target_calibration.py

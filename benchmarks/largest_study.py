@@ -50,6 +50,7 @@ def write_study(folder: Path) -> None:
         "test_runs": STORIES - 1,
         "alphas": ALPHAS.tolist(),
         "trim": [0, 0],
+        "target_tests": False,
     }
     study = {
         "models": {"m": {"features": "features.npy"}},
@@ -60,14 +61,23 @@ def write_study(folder: Path) -> None:
 
 
 def ours(folder: Path, threads: int) -> Callable[[], Array]:
-    folder.mkdir()
-    write_study(folder)
+    if not folder.exists():
+        folder.mkdir()
+        write_study(folder)
 
     def work() -> Array:
         snakemake(folder, "tables", threads)
         return brainalign.load(folder).targets("e", "m", "a")["r"].to_numpy()[:_SHARE]
 
     return work
+
+
+def testing(folder: Path, threads: int) -> Callable[[], Array]:
+    """The same study once more, with its scores stored, and now with the tests of its voxels."""
+    study = json.loads((folder / "study.yaml").read_text())
+    study["experiments"]["e"]["target_tests"] = True
+    (folder / "study.yaml").write_text(json.dumps(study))
+    return ours(folder, threads)
 
 
 class _TimedEnough(Exception):
@@ -118,12 +128,22 @@ def peer(folder: Path, backend: str) -> Callable[[], Extrapolated]:
     return work
 
 
-def case(folder: Path, threads: int, backend: str) -> Case:
-    return Case(
-        "Through Snakemake, 27,000 × 3,072 × 80,000",
-        10,
-        partial(ours, folder / "largest", threads),
-        {f"himalaya, {backend}": partial(peer, folder / "largest", backend)},
-        shortfall=full_width.SHORTFALL,
-        most_megabytes=6000,
-    )
+def cases(folder: Path, threads: int, backend: str) -> list[Case]:
+    scoring = partial(ours, folder := folder / "largest", threads)
+    return [
+        Case(
+            "Through Snakemake, 27,000 × 3,072 × 80,000",
+            10,
+            scoring,
+            {f"himalaya, {backend}": partial(peer, folder, backend)},
+            shortfall=full_width.SHORTFALL,
+            most_megabytes=6000,
+        ),
+        Case(
+            "Testing those 80,000 voxels",
+            0.5,
+            partial(testing, folder, threads),
+            {"our own run above": scoring},
+            after_peers=True,
+        ),
+    ]

@@ -67,7 +67,7 @@ def main() -> None:
             import largest_study
             import whole_study
 
-            cases.append(largest_study.case(Path(folder), options.threads, backend))
+            cases += largest_study.cases(Path(folder), options.threads, backend)
             cases.append(demo.case(Path(folder), options.threads))
             cases.append(whole_study.case(Path(folder), options.threads))
         cases += full_width.cases(options.device, backend)

@@ -66,6 +66,7 @@ def write_study(folder: Path) -> None:
         },
         "experiments": {
             "e": {"dataset": "d", "components": 10, "trim": [20, 15], "metrics": ["r", "accuracy"]}
+            | {"target_tests": False}
         },
     }
     (folder / "study.yaml").write_text(json.dumps(study))

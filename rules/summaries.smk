@@ -33,6 +33,7 @@ rule gather_tables:
         heads=table("heads"),
         ceilings=table("ceilings"),
         models=table("models"),
+        significant=table("significant"),
         quality=table("quality"),
         missing=table("missing"),
         folds=directory("{root}/folds"),
@@ -71,6 +72,8 @@ rule compute_statistics:
         contrasts=table("contrasts"),
         claims=table("claims"),
         regression=table("regression"),
+        region_leaderboard=table("region_leaderboard"),
+        region_contrasts=table("region_contrasts"),
     log:
         log_pattern("compute_statistics"),
     localrule: True

@@ -13,7 +13,7 @@ import yaml
 
 import study_keys
 from brainalign.layout import ROOT
-from brainalign.results import quality, score_rows
+from brainalign.results import quality, score_rows, significant
 from brainalign.stats import ceiling_table as ceilings
 from brainalign.stats import claims, contrasts, leaderboard, regression
 from brainalign.study.study import parse_study
@@ -65,7 +65,8 @@ def test_every_column_and_rule_is_documented():
         return set(re.findall(r"\w+", (ROOT / page).read_text()))
 
     tables = [
-        module.COLUMNS for module in (ceilings, claims, contrasts, leaderboard, regression, quality)
+        module.COLUMNS
+        for module in (ceilings, claims, contrasts, leaderboard, regression, quality, significant)
     ]
     columns = {
         re.sub(r"^\w+(?=_(layer|context|tie)$)", "METRIC", re.sub("_(low|high)$", "", name))
@@ -88,6 +89,22 @@ def test_the_example_of_the_estimators_finds_what_it_plants():
     exec(blocks(ROOT / "docs/estimators.md", "python")[0], names)
     # The layer holds a ninth of the variance, of which 1,000 rows recover a part.
     assert 0.03 < names["unique"] < 1 / 9
+
+
+@pytest.mark.slow
+def test_the_tutorial_and_the_python_page_run(here):
+    script = "\n".join(
+        blocks(ROOT / "docs/tutorial.md", "sh") + blocks(ROOT / "docs/python.md", "sh")
+    )
+    python = "\n".join(blocks(ROOT / "docs/python.md", "python"))
+    python += "\nassert significant['region'].tolist() == ['temporal'] and len(new) == 3"
+    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+    for command, folder in ((["bash", "-ec", script], "."), (["python", "-c", python], "my-study")):
+        done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+    assert {"distilgpt2", "smollm"} < set(table(root="my-study/results")["model"])
+    assert "explain most of the raw score" in Path("my-study/results/report.html").read_text()
+    assert all(Path("my-study", name).stat().st_size for name in ("figure.pdf", "new.tsv"))
 
 
 def test_imports_run_one_way():
@@ -123,13 +140,3 @@ rule_functions.jobs_by_step(rule_functions.Plan(alice), None)
 print(*{{"pandas", "scipy", "torch", "transformers", "nibabel", "xarray"}} & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == ""
-
-
-@pytest.mark.slow
-def test_the_tutorial_runs(here):
-    script = "\n".join(blocks(ROOT / "docs/tutorial.md", "sh"))
-    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
-    done = subprocess.run(["bash", "-ec", script], env=environment, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    assert {"distilgpt2", "smollm"} < set(table(root="my-study/results")["model"])
-    assert "explain most of the raw score" in Path("my-study/results/report.html").read_text()

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from matplotlib.figure import Figure
 
 import brainalign
 from brainalign.errors import UserError
@@ -29,7 +30,10 @@ def test_a_folder_of_each_format_opens_whole(tmp_path, version):
     ) as file:
         file.extractall(tmp_path, filter="data")
     study = brainalign.load(tmp_path)
-    for name in TABLES:
+    stored = {path.stem for path in tmp_path.glob("results/tables/*.tsv")}
+    assert set(TABLES) - stored == {"significant", "region_leaderboard", "region_contrasts"}
+    assert len(study.plot.layers("e", ax=Figure().subplots()).lines[0].get_xdata()) == 2
+    for name in stored:
         header, *rows = (tmp_path / f"results/tables/{name}.tsv").read_text().splitlines()
         assert list(getattr(study, name)) == header.split("\t") and len(
             getattr(study, name)

@@ -1,5 +1,6 @@
 """Real models, and real recordings against the findings of an independent implementation."""
 
+from itertools import product
 from pathlib import Path
 
 import nibabel
@@ -10,6 +11,7 @@ import torch
 from scipy.interpolate import CubicSpline
 from scipy.stats import gamma, zscore
 
+import brainalign
 from brainalign.data.readers.stimulus_tables import StimulusFiles, StimulusOptions
 from brainalign.data.stimuli import load_stimuli
 from brainalign.features.hub import fetch_model
@@ -195,6 +197,30 @@ def test_the_moth_stories_from_their_textgrids_equal_the_reference(here, real_da
     assert joint["r_joint"] == pytest.approx(0.152, abs=0.015) and joint["r_gain_low"] > 0
 
 
+def test_the_moth_responses_are_significant_only_with_their_own_stories(here, real_data):
+    """Each story's words are given the responses to the next longer story."""
+    moth, subjects = real_data / "moth", ["UTS01", "UTS02", "UTS03"]
+    words = pd.read_csv(moth / "words-exact.tsv", sep="\t", keep_default_na=False)
+    stories = words.groupby("run")["onset"].max().sort_values().index.tolist()
+    dataset = {"kind": "narrative", "tr": 2, "stimuli": str(moth / "words-exact.tsv")}
+    dataset |= {"responses": "{subject}-{run}.npy", "subjects": subjects, "runs": stories[:-1]}
+    models = {"m": {"frequency": "en"}}
+    study = study_of(
+        dataset, {}, models, metrics=["r"], split=[], ceiling="none", target_tests=True
+    )
+    found = []
+    for heard in (stories[:-1], stories[1:]):
+        for subject, (own_story, other) in product(subjects, zip(stories, heard, strict=False)):
+            own, rows = (
+                np.load(moth / f"responses/sub-{subject}_run-{s}.npy") for s in (own_story, other)
+            )
+            np.save(f"{subject}-{own_story}.npy", rows[: len(own)])
+        run(study, "compute_statistics")
+        found.append(pd.concat([brainalign.load().targets("e", "m", s) for s in subjects]))
+    assert (found[0]["q"] < 0.05).sum() > 50 and (found[1]["q"] < 0.05).sum() <= 2
+    assert 0.02 < np.mean(found[1]["p"] < 0.05) < 0.08
+
+
 def test_black_from_gentles_file_scores_as_from_a_table(here, real_data):
     dataset = {"kind": "narrative", "tr": 1.5, "subjects": ["284"]}
     dataset["responses"], found = str(real_data / "black/parcels.npy"), []
@@ -234,7 +260,11 @@ def test_haxbys_voxels_go_from_nifti_to_a_map_of_the_visual_response(here, real_
     dataset["nuisance_tables"] = f"{haxby}/run-{{run}}_motion.txt"
     shown = pd.get_dummies(words["text"].str.split("-").str[0]).to_numpy(float)
     unrelated = np.random.default_rng(0).standard_normal(shown.shape)
-    run(study_of(dataset, {}, {"category": shown, "random": unrelated}), "write_report")
+    models = {"category": shown, "random": unrelated}
+    run(study_of(dataset, {}, models, target_tests=True), "write_report")
+    true, false = (brainalign.load().targets("e", model, "1") for model in models)
+    assert (true["q"] < 0.05).sum() > 100 and (false["q"] < 0.05).sum() <= 1
+    assert np.mean(false["p"] < 0.05) < 0.12 and Path("results/figures/e/brain.png").exists()
     mask = nibabel.load(haxby / "mask.nii.gz")
     found, null = (
         nibabel.load(f"results/maps/e/{m}/r.sub-1.nii.gz") for m in ("category", "random")

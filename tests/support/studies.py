@@ -109,7 +109,7 @@ def assert_same_scores(first, second, tolerance=1e-5):
 
 
 def study_of(dataset, responses, models, **experiment):
-    """Saves the arrays. A model is a folder or a feature array."""
+    """Saves the arrays. A model is a folder or a feature array. Targets are tested on request."""
     for subject, values in responses.items():
         np.save(f"sub-{subject}.npy", values)
     entries = {}
@@ -122,7 +122,7 @@ def study_of(dataset, responses, models, **experiment):
     return {
         "models": entries,
         "datasets": {"d": dataset},
-        "experiments": {"e": {"dataset": "d"} | experiment},
+        "experiments": {"e": {"dataset": "d", "target_tests": False} | experiment},
     }
 
 

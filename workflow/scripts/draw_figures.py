@@ -4,13 +4,16 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+import matplotlib
+import pandas as pd
+
+from brainalign.figures.brain_figures import brain_figures, write_maps
 from brainalign.figures.catalogue import figures_of
 from brainalign.figures.figure_files import FigureFile
-from brainalign.figures.style import Style, save
+from brainalign.figures.style import HOUSE_STYLE, Style, save
 from brainalign.layout import slug
 from brainalign.processes import side_by_side
 from brainalign.results.gathered import load_gathered
-from brainalign.results.maps import write_maps
 from brainalign.stats.bootstrap import Bootstrap
 from brainalign.stats.effect_tables import read_effects
 from brainalign.store import Output, atomic, write_record
@@ -21,19 +24,21 @@ def main(
     gathered: Path, effects: Path, root: Path, settings: FigureSettings, output: Output
 ) -> None:
     (study, experiments), tables = load_gathered(gathered), read_effects(effects)
-    style, bootstrap, drawn = (
-        Style(experiments),
-        Bootstrap.of(settings.statistics, settings.seed),
-        [],
-    )
+    style, level = Style(pd.concat([one.cells for one in experiments])), settings.statistics.level
+    bootstrap, drawn = Bootstrap.of(settings.statistics, settings.seed), []
     savers: list[Callable[[], None]] = []
-    with atomic(root / "figures") as figures, atomic(root / "maps") as maps:
+    with (
+        atomic(root / "figures") as figures,
+        atomic(root / "maps") as maps,
+        matplotlib.rc_context(HOUSE_STYLE),
+    ):
         figures.mkdir()
         maps.mkdir()
         for results in (results for results in experiments if results.cell_rows):
             folder, leaders = slug(results.name), tables[results.name].leaderboard
-            group_maps = write_maps(results, study.files[results.name], leaders, maps / folder)
-            for name, figure, caption in figures_of(results, leaders, group_maps, style, bootstrap):
+            shown = write_maps(results, study.files[results.name], leaders, level, maps / folder)
+            ready = figures_of(results, leaders, style, bootstrap)
+            for name, figure, caption in (*ready, *brain_figures(shown, level)):
                 savers.append(partial(save, figure, figures / folder / name, results))
                 drawn.append(
                     FigureFile(results.name, f"{root}/figures/{folder}/{name}.png", caption)

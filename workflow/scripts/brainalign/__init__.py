@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from os import PathLike
 
+    from brainalign.api.study import Study
     from brainalign.estimators import BandedRidgeCV, RidgeCV
-    from brainalign.results.study_results import StudyResults
 
 __all__ = ["BandedRidgeCV", "RidgeCV", "load"]
 __version__ = "0.2.0"
 
 
-def load(folder: "str | PathLike[str]" = ".", partial: bool = False) -> "StudyResults":
+def load(folder: "str | PathLike[str]" = ".", partial: bool = False) -> "Study":
     """Open the results in a working folder, whichever release wrote them.
 
     With `partial`, open those that `snakemake partial` gathered.
@@ -22,9 +22,9 @@ def load(folder: "str | PathLike[str]" = ".", partial: bool = False) -> "StudyRe
     >>> study.targets("main", "gpt2", subject="01")
     """
     # Imported here, since every job imports this package and few need pandas.
-    from brainalign.results.study_results import StudyResults
+    from brainalign.api.study import Study
 
-    return StudyResults(folder, partial)
+    return Study(folder, partial)
 
 
 def __getattr__(name: str) -> Any:

@@ -1,12 +1,12 @@
-"""Set up a study folder, or free space in one. Snakemake itself runs the study."""
+"""Set up a study folder, predict from one or free space in it. Snakemake itself runs the study."""
 
 import argparse
 import shutil
 import sys
-from contextlib import chdir
+from contextlib import chdir, redirect_stdout
 from pathlib import Path
 
-from brainalign import __version__
+from brainalign import __version__, load
 from brainalign.errors import UserError, about
 from brainalign.layout import ROOT
 from brainalign.store import remove
@@ -66,6 +66,44 @@ def clean(study_files: list[Path], folder: Path, delete: bool) -> None:
             print("Every stored result is needed.")
 
 
+def predict(arguments: argparse.Namespace) -> None:
+    """Write the predicted responses as a table, with a column for each target."""
+    from brainalign.results.tsv import format_row, table_file
+
+    study, output = load(arguments.directory), arguments.output
+    if output and output.exists():
+        raise UserError(f"{output} exists already. Nothing was written.")
+    with redirect_stdout(sys.stderr):
+        stimuli, names = (
+            arguments.sentences or arguments.stimuli,
+            (arguments.experiment, arguments.model),
+        )
+        rows = study.predict(stimuli, *names, arguments.subject, volumes=arguments.volumes)
+    simulated = study.files(arguments.experiment).simulated
+    header = [rows.index.name, *map(str, rows.columns), "simulated"]
+    labelled = zip(rows.index.tolist(), rows.to_numpy().tolist(), strict=True)
+    lines = (format_row([label, *values, simulated]) + "\n" for label, values in labelled)
+    if output:
+        with table_file(output, header) as file:
+            file.writelines(lines)
+    else:
+        sys.stdout.writelines([format_row(header) + "\n", *lines])
+
+
+def _add_predict_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("experiment", help="an experiment that has `keep: [weights]`")
+    parser.add_argument("model")
+    parser.add_argument("--subject", required=True)
+    given = parser.add_mutually_exclusive_group(required=True)
+    given.add_argument("--sentences", nargs="+", metavar="TEXT")
+    given.add_argument("--stimuli", type=Path, metavar="FILE", help="sentences, or a timed story")
+    parser.add_argument("--volumes", type=int, help="the length of a story's run")
+    parser.add_argument("-d", "--directory", type=Path, default=Path(), help="the working folder")
+    parser.add_argument(
+        "-o", "--output", type=Path, help="a new TSV file, in place of the terminal"
+    )
+
+
 def main() -> None:
     """Run the command line."""
     parser = argparse.ArgumentParser(prog="brainalign", description=__doc__)
@@ -78,10 +116,13 @@ def main() -> None:
     )
     cleaning.add_argument("-d", "--directory", type=Path, default=Path(), help="the working folder")
     cleaning.add_argument("--delete", action="store_true", help="delete what is listed")
+    _add_predict_options(commands.add_parser("predict", help="predict responses to new stimuli"))
     arguments = parser.parse_args()
     try:
         if arguments.command == "init":
             init(arguments.folder)
+        elif arguments.command == "predict":
+            predict(arguments)
         else:
             clean(arguments.studies, arguments.directory, arguments.delete)
     except (OSError, UserError) as error:

@@ -28,6 +28,8 @@ OUTPUTS = {
     "fit_controls": "results/controls/{experiment}/sub-{subject}.{key}.h5",
     "score": "results/scores/" + _GRID_PART + ".{key}.h5",
     "geometry": "results/geometry/" + _GRID_PART + ".{key}.h5",
+    "test_targets": "results/targets/{experiment}/{model}/sub-{subject}.{key}.h5",
+    "fit_weights": "results/weights/{experiment}/{model}/sub-{subject}.{key}.h5",
     "ceiling": "results/ceilings/{experiment}.{key}.h5",
     "gather_tables": "{root}/records/gathered.{key}.h5",
     "compute_statistics": "{root}/records/statistics.{key}.json",
@@ -40,11 +42,15 @@ COMPLETE, PARTIAL, OUTDATED = "results", "results/partial", "results/outdated"
 SUMMARIES = {
     "gather_tables": [
         f"tables/{name}.tsv"
-        for name in ("scores", "heads", "ceilings", "models", "quality", "missing")
+        for name in ("scores", "heads", "ceilings", "models", "significant", "quality", "missing")
     ]
     + ["folds"],
     "compute_statistics": [
-        f"tables/{name}.tsv" for name in ("leaderboard", "contrasts", "claims", "regression")
+        f"tables/{name}.tsv"
+        for name in (
+            *("leaderboard", "contrasts", "claims", "regression"),
+            *("region_leaderboard", "region_contrasts"),
+        )
     ],
     "draw_figures": ["figures", "maps"],
     "write_report": ["report.html"],

@@ -67,6 +67,8 @@ class Recording:
     # Each target's column in the user's file, counted from 0.
     columns: Array | None = None
     quality: Quality = field(default_factory=dict)
+    # Each target's mean, which the import has taken from its responses.
+    means: Array | None = None
     # Whether its reader has put NaN into missing rows and stray cells, as it must before averaging.
     gaps_marked: bool = False
 
@@ -75,6 +77,10 @@ class Recording:
         """The responses of a recording whose import is finished."""
         assert not isinstance(self.responses, StackedRuns)
         return self.responses
+
+    def own_level(self, targets: Array) -> Array:
+        """Return what puts these targets back into the user's units. Runs are z-scored instead."""
+        return np.zeros(len(targets)) if self.runs or self.means is None else self.means[targets]
 
     def save(self, output: Output) -> None:
         """Store the recording."""
@@ -138,6 +144,7 @@ class Recording:
                 stored.get("neighbours") if responses else None,
                 stored["columns"],
                 fields["quality"],
+                stored.get("means"),
             )
 
 

@@ -104,6 +104,7 @@ def checked_recording(recording: Recording, subject: str, where: str) -> Recordi
         missing=np.flatnonzero(missing),
         space=recording.space.keeping(kept, count),
         columns=kept,
+        means=means,
         quality=recording.quality
         | {"targets kept": len(kept), "targets dropped": count - len(kept)},
     )

@@ -8,7 +8,7 @@ from brainalign.data.recording import Recording
 from brainalign.data.stimuli import Stimuli
 from brainalign.encoding.designs import control_designs
 from brainalign.encoding.fitting import BLOCK_VALUES, block_width
-from brainalign.encoding.joint import fit_bands
+from brainalign.encoding.joint import BestFit, fit_bands
 from brainalign.encoding.metrics.pearson import Pearson
 from brainalign.encoding.panels import panels
 from brainalign.encoding.scaling import Scaler
@@ -38,7 +38,8 @@ def fit_controls(
             for place, split in enumerate(protocol.splits):
                 folds = subject_folds(members, protocol, split, Scaler(split, None, device))
                 width = block_width(BLOCK_VALUES[device.type], len(split.train))
-                fits = fit_bands(folds[0].control_bands(), folds, width)
+                fits = [*map(BestFit.unfitted, folds)]
+                fit_bands(folds[0].control_bands(), folds, width, fits)
                 for fold, best, tally, member in zip(
                     folds, fits, tallies, panel.members, strict=True
                 ):

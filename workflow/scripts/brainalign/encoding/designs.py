@@ -56,10 +56,15 @@ def control_designs(
     for features, control in zip(files, controls, strict=True):
         with about(f"`controls`: {control.model}"):
             control.check_layer(features.info.model.depth)
-            on_rows = splits.for_features(features.volumes)
-        name = ArrayName("layer", control.context or features.info.contexts[0], control.layer or 0)
-        bands.append(_designs([(features.file[str(name)], 0)], on_rows))
+            context = control.context or features.info.contexts[0]
+            bands.append(layer_design(features, control.layer or 0, context, splits))
     return bands
+
+
+def layer_design(features: FeatureFile, layer: int, context: int, splits: Splits) -> Designs:
+    """Return the design of one layer at one context."""
+    array = features.file[str(ArrayName("layer", context, layer))]
+    return _designs([(array, 0)], splits.for_features(features.volumes))
 
 
 def stored_designs(

@@ -124,7 +124,8 @@ class Fit:
                 yield Predicted(chunk, block, predictions, leverage.gather(1, choice), error)
             return
         else:
-            pooled = torch.stack([ridge.pooled_sums(chunk.targets) for chunk in self.targets])
+            chunks = self.targets.recorded()
+            pooled = torch.stack([ridge.pooled_sums(chunk.targets) for chunk in chunks])
             choice, self.sums = best_penalty(pooled.sum(dim=0))
             self.choices, predict = [choice[:, None]], ridge.predictor(choice)
         leverage = leverage.gather(1, self.choices[0])

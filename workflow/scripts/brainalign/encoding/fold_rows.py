@@ -27,31 +27,45 @@ _Sides = dict[int, tuple[Array, Array]]
 
 def split_rows(folds: Folds, recording: Recording, splitting: Splitting, seed: int) -> Splits:
     """Split one subject's rows in each fold. The responses themselves are not looked at."""
-
-    def split(fold: int, train: Array, test: Array, fewest: int, group: Array | None) -> Split:
-        """Inner folds are of the outer folds' kind."""
-        rng = np.random.default_rng([seed, fold, 1])
-        wanted = splitting.inner_folds
-        count = inner_fold_count(len(train), fewest) if wanted == "auto" else wanted
-        if group is not None and len(np.unique(group[train])) > 1:
-            inner = whole_groups(group[train], count, rng)
-        else:
-            inner = contiguous(len(train), count)
-        inner = rng.permutation(inner) if folds.scheme == "shuffled" else inner
-        return make_split(fold, train, test, inner)
-
+    splits: Splits
     if isinstance(folds, SentenceFolds):
         kept = np.setdiff1d(np.arange(len(folds.fold)), recording.missing)
-        by_groups = folds.group is not None and folds.scheme in ("group", "given")
-        group = np.asarray(folds.group)[kept] if by_groups else None
-        sides = _sentence_sides(folds.fold[kept], recording.subject).items()
-        by_fold = [split(fold, *rows, SENTENCE_INNER_FOLDS, group) for fold, rows in sides]
-        return SentenceSplits(folds, kept, by_fold)
+        splits = SentenceSplits(folds, kept, [])
+        for fold, rows in _sentence_sides(splits.fold, recording.subject).items():
+            splits.by_fold.append(_with_inner_folds(splits, fold, *rows, splitting, seed))
+        return splits
     assert isinstance(splitting, NarrativeSplitting)
     splits, by_fold_sides = _volume_sides(folds, recording, splitting.gap)
     for fold, (train, test) in by_fold_sides.items():
-        splits.add(split(fold, train, test, NARRATIVE_INNER_FOLDS, None))
+        splits.add(_with_inner_folds(splits, fold, train, test, splitting, seed))
     return splits
+
+
+def whole_split(splits: Splits, splitting: Splitting, seed: int) -> Split:
+    """Return a split that trains on all rows outside `test_runs`. Its test rows mean nothing."""
+    if splits.folds.scheme == "test_runs":
+        return splits.by_fold[0]
+    rows = np.arange(len(splits.kept))
+    split = _with_inner_folds(splits, 0, rows, rows[:2], splitting, seed)
+    return splits.with_trends(split) if isinstance(splits, VolumeSplits) else split
+
+
+def _with_inner_folds(
+    splits: Splits, fold: int, train: Array, test: Array, splitting: Splitting, seed: int
+) -> Split:
+    """Inner folds are of the outer folds' kind."""
+    folds, rng, group = splits.folds, np.random.default_rng([seed, fold, 1]), None
+    fewest = SENTENCE_INNER_FOLDS if isinstance(folds, SentenceFolds) else NARRATIVE_INNER_FOLDS
+    wanted = splitting.inner_folds
+    count = inner_fold_count(len(train), fewest) if wanted == "auto" else wanted
+    if isinstance(folds, SentenceFolds) and folds.scheme in ("group", "given"):
+        group = None if folds.group is None else folds.group[splits.kept][train]
+    if group is not None and len(np.unique(group)) > 1:
+        inner = whole_groups(group, count, rng)
+    else:
+        inner = contiguous(len(train), count)
+    inner = rng.permutation(inner) if folds.scheme == "shuffled" else inner
+    return make_split(fold, train, test, inner)
 
 
 def _fewest(sides: _Sides) -> int:

@@ -19,7 +19,7 @@ from brainalign.delays import default_delays
 from brainalign.encoding.grouping import balanced, contiguous, equal_parts, whole_groups
 from brainalign.errors import UserError, suggestion
 from brainalign.features.feature_file import ItemVolumes
-from brainalign.features.timeline import Timeline
+from brainalign.features.timeline import Timeline, Timing
 from brainalign.features.volume_series import ItemPlaces
 from brainalign.study.experiment_keys import FoldScheme, NarrativeFolding, SentenceFolding
 from brainalign.study.experiments import Folding
@@ -48,6 +48,9 @@ class SentenceFolds:
         """Describe the folds for results/folds/, counted from 1."""
         counts = {"scheme": self.scheme, "folds": len(np.unique(self.fold))}
         return counts | {"fold_of_sentence": (self.fold + 1).tolist()}
+
+    def timing(self) -> None:
+        """Sentences have none."""
 
 
 @dataclass
@@ -104,6 +107,10 @@ class VolumeFolds:
     def first_onset(self) -> Array:
         """The onset of each story's first word."""
         return self.onset[np.searchsorted(self.story_of_word, np.arange(len(self.first)))]
+
+    def timing(self) -> Timing:
+        """Return how words are laid over volumes."""
+        return Timing(self.tr, self.delays, self.resampling)
 
     def blocks(self, volumes: float) -> Array:
         """Cut the segments into blocks of about so many volumes, and return each place's."""
@@ -233,15 +240,19 @@ def _joined_groups(passage: Array, texts: list[str]) -> Array:
     return combined(group)
 
 
+def first_scored_volumes(narrative: Narrative, folding: NarrativeFolding) -> Array:
+    """Return the volume at which each story's trimmed start ends."""
+    if folding.trim != "auto":
+        return np.full(len(narrative.stories), folding.trim[0])
+    first_onset = np.array([story.onsets[0] for story in narrative.stories])
+    return np.ceil((first_onset + ONSET_SECONDS) / narrative.tr - 1e-9).clip(0).astype(int)
+
+
 def _volume_folds(
     narrative: Narrative, folding: NarrativeFolding, rng: np.random.Generator
 ) -> VolumeFolds:
     stories, tr = len(narrative.stories), narrative.tr
-    if folding.trim == "auto":
-        first_onset = np.array([story.onsets[0] for story in narrative.stories])
-        first = np.ceil((first_onset + ONSET_SECONDS) / tr - 1e-9).clip(0).astype(int)
-    else:
-        first = np.full(stories, folding.trim[0])
+    first = first_scored_volumes(narrative, folding)
     delays = default_delays(tr) if folding.delays == "auto" else folding.delays
     timeline = Timeline(narrative.story_of_word, narrative.onset, tr, delays, folding.resampling)
     lengths = np.maximum(_last_volumes(timeline, narrative.story_of_word) + 1 - first, 1)

@@ -1,5 +1,7 @@
 """The controls' banded ridge in one fold, alone or with a model as a further band."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,10 +22,27 @@ _COPIED_SHARE = 0.8
 
 
 @dataclass
-class BestFit:
-    """For each target of one fold, the inner error of the best fit so far, and its test scores."""
+class LeastError(ABC):
+    """For each target of one fold, the inner error of the best fit so far."""
 
     error: Tensor
+
+    def improve(self, predicted: Predicted, handicap: float) -> None:
+        """Take the predictions of those targets whose error, with the handicap, is lower."""
+        columns, error = predicted.columns, predicted.error[0] + handicap
+        if (better := error < self.error[columns]).any():
+            self.error[columns] = torch.where(better, error, self.error[columns])
+            self.take(predicted, better)
+
+    @abstractmethod
+    def take(self, predicted: Predicted, better: Tensor) -> None:
+        """Keep what is needed of the predictions, for the targets that they fit better."""
+
+
+@dataclass
+class BestFit(LeastError):
+    """The best fit so far, with its test scores."""
+
     agreement: Agreement
 
     @classmethod
@@ -49,14 +68,10 @@ class BestFit:
         tensors = {"error": self.error} | vars(self.agreement)
         return {name: tensor.cpu().numpy() for name, tensor in tensors.items()}
 
-    def improve(self, predicted: Predicted, handicap: float) -> None:
-        """Take the predictions of those targets whose error, with the handicap, is lower."""
-        columns, error = predicted.columns, predicted.error[0] + handicap
-        if not (better := error < self.error[columns]).any():
-            return
-        self.error[columns] = torch.where(better, error, self.error[columns])
+    def take(self, predicted: Predicted, better: Tensor) -> None:
+        """Keep the scores."""
         for name, found in vars(predicted.agreement(with_r2=True)).items():
-            kept = getattr(self.agreement, name)[..., columns]
+            kept = getattr(self.agreement, name)[..., predicted.columns]
             kept.copy_(torch.where(better, found, kept))
 
     def scores(self, fold: SubjectFold) -> list[TargetScores]:
@@ -94,21 +109,27 @@ def without_copies(model: Scaled, controls: list[Scaled]) -> Scaled | None:
 
 
 def fit_bands(
-    bands: list[Scaled], folds: list[SubjectFold], width: int, controls: list[BestFit] | None = None
-) -> list[BestFit]:
-    """Fit a banded ridge to one fold of each subject of a panel, who share its decompositions.
+    bands: list[Scaled],
+    folds: list[SubjectFold],
+    width: int,
+    best: Sequence[LeastError],
+    adds_last: bool = False,
+) -> None:
+    """Improve each subject's `best` by a banded ridge. A panel shares its decompositions.
 
-    `controls` are their fits of all bands but the last, and are overwritten. Such a fit stays one
-    of the choices, so it is not made again.
+    With `adds_last`, `best` has the fits of all other bands. Such a fit stays one of the choices,
+    so it is not made again.
     """
     train, test = (torch.cat(side, dim=1) for side in zip(*bands, strict=True))
     widths, penalty = [band.shape[1] for band, _ in bands], folds[0].protocol.penalty
-    best, needed, handicap = [*map(BestFit.unfitted, folds)], None, 0.0
-    if controls and len(penalty.alphas) > 1:  # A fixed penalty leaves no choice.
-        best, needed, handicap = controls, len(bands) - 1, _MARGIN_ROWS / len(train)
+    needed, handicap = None, 0.0
+    if adds_last and len(penalty.alphas) > 1:
+        needed, handicap = len(bands) - 1, _MARGIN_ROWS / len(train)
+    else:  # A fixed penalty leaves no choice.
+        for so_far in best:
+            so_far.error.fill_(torch.inf)
     for weighting in weightings(train, test, widths, penalty.alphas, folds[0].scaler.inner, needed):
         for fold, so_far in zip(folds, best, strict=True):
             for predicted in Fit(weighting.ridge, 1, fold.targets, penalty, width):
                 so_far.improve(predicted, handicap)
         del weighting  # Before the next one is decomposed.
-    return best

@@ -6,6 +6,7 @@ from math import prod
 
 import numpy as np
 
+from brainalign.arrays import Array
 from brainalign.data.recording import Recording
 from brainalign.data.stimuli import Stimuli
 from brainalign.encoding.draws import draws_by_fold, restrict, spheres
@@ -27,6 +28,8 @@ class Member:
 
     subject: Subject
     scores: SubjectScores
+    # What puts each target back into the user's units.
+    level: Array
 
 
 @dataclass
@@ -91,4 +94,4 @@ def _member(recording: Recording, splits: Splits, settings: ControlSettings) -> 
     if isinstance(splits, VolumeSplits) and splits.folds.are_within_stories:
         scores.quality["folded within stories"] = "yes"
     scores.quality["targets scored"] = round(len(selected.targets) * selected.share)
-    return Member(subject, scores)
+    return Member(subject, scores, recording.own_level(selected.targets))

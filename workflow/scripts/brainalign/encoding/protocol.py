@@ -8,6 +8,7 @@ from brainalign.data.columns import Columns
 from brainalign.encoding.draws import Draws
 from brainalign.encoding.fitting import Penalty
 from brainalign.encoding.splits import Split
+from brainalign.limits import MOST_TESTED_REGIONS
 
 
 @dataclass
@@ -51,5 +52,5 @@ class Protocol:
     # Per fold: the searchlight's draws, and the block of each.
     draws: dict[int, tuple[Draws, Array]] = field(default_factory=dict)
     keep_maps: bool = True
-    # Whether r is kept per block for each region too, and not only for all targets together.
-    regional_blocks: bool = False
+    # Up to so many regions each get their scores by block, as all targets together always do.
+    most_regions: float = MOST_TESTED_REGIONS

@@ -60,6 +60,11 @@ class Scaler:
         """… × rows × features, scaled and split in float64."""
         return self(torch.as_tensor(features, device=self.device).double())
 
+    def test_offset(self, features: Array) -> Tensor:
+        """Return the mean that `design` takes from the scaled test rows, as one row."""
+        scaled = self._scaled(torch.as_tensor(features, device=self.device).double())
+        return scaled[..., self.count :, :].mean(dim=-2, keepdim=True)
+
     def __call__(self, values: Tensor) -> tuple[Tensor, Tensor]:
         """… × rows × columns to training and test rows. Test rows are centred on their own mean,
         which no score depends on. Columns that hold only rounding error become 0."""

@@ -76,4 +76,6 @@ def _for_heads(protocol: Protocol) -> Protocol:
     """No best head is ever chosen, so a fixed penalty needs no inner folds here."""
     penalty = replace(protocol.penalty, validated=len(protocol.penalty.alphas) > 1)
     metrics = [name for name in protocol.metrics if name in metrics_for("heads")]
-    return replace(protocol, penalty=penalty, metrics=metrics, draws={}, keep_maps=False)
+    return replace(
+        protocol, penalty=penalty, metrics=metrics, draws={}, keep_maps=False, most_regions=0
+    )

@@ -51,6 +51,7 @@ def make_split(fold: int, train: Array, test: Array, inner: Array) -> Split:
 class Splits(ABC):
     """The rows on which one subject is scored, and their split in each fold."""
 
+    folds: Folds
     by_fold: list[Split]
     # For each row: its index in the recording, a time that names it for all subjects, its fold and
     # its block.
@@ -58,12 +59,22 @@ class Splits(ABC):
     time: Array
     fold: Array
     block: Array
+    # Each sentence's group, where the stimuli have groups.
+    passage: Array | None = None
     # The columns of the design that each feature becomes.
     delay_count = 1
 
     @abstractmethod
     def prepared(self, values: Array, rows: Array | slice) -> Array:
         """Make the responses of some of the rows ready to be fitted."""
+
+    @abstractmethod
+    def stretches(self) -> Array:
+        """Label the rows that belong together: a passage, a list of sentences, or a segment."""
+
+    @abstractmethod
+    def row_labels(self) -> dict[str, Array]:
+        """Return what names each row for a user, counted from 0."""
 
     def responses(self, values: Array) -> Array:
         """Take a recording's rows, and make them ready to be fitted."""
@@ -108,11 +119,21 @@ class Splits(ABC):
 class SentenceSplits(Splits):
     """The rows are the sentences to which the subject has a response."""
 
+    folds: SentenceFolds
+
     def __init__(self, folds: SentenceFolds, kept: Array, by_fold: list[Split]) -> None:
         self.by_fold, self.fold, self.block = by_fold, folds.fold[kept], folds.block[kept]
         self.kept = self.time = kept
         self.passage = None if folds.passage is None else folds.passage[kept]
-        self._folds = folds
+        self.folds = folds
+
+    def stretches(self) -> Array:
+        """Return each row's passage. A list without passages is one stretch."""
+        return np.zeros_like(self.kept) if self.passage is None else self.passage
+
+    def row_labels(self) -> dict[str, Array]:
+        """Return each row's place among the stimuli."""
+        return {"sentence": self.kept}
 
     def prepared(self, values: Array, rows: Array | slice) -> Array:
         """Return the responses as they are."""
@@ -125,7 +146,7 @@ class SentenceSplits(Splits):
     def autocorrelation_design(self, split: Split) -> Array:
         """Return each sentence's indicator, blurred over its neighbours."""
         sides = self.kept[split.train], self.kept[split.test]
-        return self.design(blurred_identity(self._folds.passage, len(self._folds.fold), *sides))
+        return self.design(blurred_identity(self.folds.passage, len(self.folds.fold), *sides))
 
     def confounds(self, stimuli: Stimuli, confounding: Confounding) -> Confounds:
         """Return the sentences' lengths and places, and any confounds that the study adds."""
@@ -136,6 +157,8 @@ class SentenceSplits(Splits):
 
 class VolumeSplits(Splits):
     """The rows are the volumes that are neither trimmed nor missing. `gap` is in seconds."""
+
+    folds: VolumeFolds
 
     def __init__(self, folds: VolumeFolds, recording: Recording, kept: Array, gap: float) -> None:
         self.folds, self.kept, self.gap, self.by_fold = folds, kept, gap, []
@@ -150,13 +173,25 @@ class VolumeSplits(Splits):
         self._subject, self._runs = recording.subject, recording.runs
 
     def add(self, split: Split) -> None:
-        """Add a fold's split, with the trends of its training rows.
+        """Add a fold's split."""
+        self.by_fold.append(self.with_trends(split))
+
+    def with_trends(self, split: Split) -> Split:
+        """Return the split with the trends of its training rows.
 
         A block was detrended with its gap in it. Left at that, the training rows' slope would
         betray the gap's noise, which the test rows share.
         """
         trends = trend_basis(self.volume[split.train], self.segment[split.train])
-        self.by_fold.append(replace(split, trends=trends))
+        return replace(split, trends=trends)
+
+    def stretches(self) -> Array:
+        """Return each row's segment."""
+        return self.segment
+
+    def row_labels(self) -> dict[str, Array]:
+        """Return each row's story and volume."""
+        return {"run": np.array(self.folds.story_names, object)[self.story], "volume": self.volume}
 
     def prepared(self, values: Array, rows: Array | slice = slice(None)) -> Array:
         """Detrend and z-score each segment."""

@@ -79,7 +79,7 @@ class SubjectFold:
 
     def averages(self) -> Averages:
         """Start to average some scores over the fold's targets."""
-        regions = self.regions * self.protocol.regional_blocks
+        regions = self.regions * (len(self.regions) <= self.protocol.most_regions)
         return Averages(self.jackknife, self.targets.count, regions)
 
 

@@ -42,6 +42,10 @@ class TargetChunks:
         return chunks
 
     def __iter__(self) -> Iterator[Chunk]:
+        return self.recorded()
+
+    def recorded(self) -> Iterator[Chunk]:
+        """Yield the chunks by which a penalty for all targets is chosen."""
         return iter([self._only]) if len(self.slices) == 1 else map(self._read, self.slices)
 
     @cached_property

@@ -41,6 +41,7 @@ def extract(
     file: h5py.File,
     device: torch.device,
     batch_tokens: int | None = None,
+    with_perplexity: bool = True,
 ) -> FeatureInfo:
     """Run the stimuli through the model in `folder`, and fill a file of features."""
     extraction, rewritten = settings.extraction, apply_scenario(stimuli.text, settings.scenario)
@@ -72,7 +73,9 @@ def extract(
     if settings.scenario.changes_text:
         info.quality["marks hit"] = rewritten.marks_hit
     info.model.check_layers(layers := settings.layers or [*range(info.model.depth + 1)])
-    has_perplexity = settings.measures_perplexity and model.causal and model.predictor
+    has_perplexity = (
+        with_perplexity and settings.measures_perplexity and model.causal and model.predictor
+    )
     if device.type == "cpu" and extraction.precision == "float32":
         predicts = has_perplexity or settings.measure == "surprisal"
         speed_up(model.predictor if predicts else model.module)

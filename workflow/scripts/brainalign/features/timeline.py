@@ -1,10 +1,21 @@
 """From timed words to volumes: resampling and delays."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from brainalign.arrays import Array
 
 _LOBES = 3
+
+
+@dataclass
+class Timing:
+    """How an experiment lays words over volumes. `tr` is in seconds."""
+
+    tr: float
+    delays: list[int]
+    resampling: str
 
 
 class Timeline:

@@ -6,26 +6,20 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from brainalign.figures import comparisons, curves, heatmaps
-from brainalign.figures.brains import glass_brains
 from brainalign.figures.style import Style
-from brainalign.results.experiment import ExperimentScores, choice_column
-from brainalign.results.maps import GroupMap
+from brainalign.results.experiment import ExperimentScores
 from brainalign.results.tsv import TableRow
 from brainalign.stats.bootstrap import Bootstrap
 from brainalign.stats.scenario_effects import scenario_effects
 from brainalign.study.experiments import NarrativeExperiment
-from brainalign.study.metrics import METRICS, metrics_for
+from brainalign.study.metrics import METRICS, TESTED_BY_TARGET, metrics_for
 
 Drawn = Iterator[tuple[str, Figure, str]]
-_MOST_BRAINS = 6
-# The metrics that are drawn by region and on the brain.
-_MAPPED = ("r", "r_gain")
 
 
 def figures_of(
     results: ExperimentScores,
     leaders: list[TableRow],
-    maps: list[GroupMap],
     style: Style,
     bootstrap: Bootstrap,
 ) -> Drawn:
@@ -45,16 +39,6 @@ def figures_of(
     yield from _regions(results, leaders)
     yield from _heads(results, style)
     yield from _geometry(results, style)
-    if shown := [group_map for group_map in maps if group_map.name.split()[0] in _MAPPED][
-        :_MOST_BRAINS
-    ]:
-        yield (
-            "brain",
-            glass_brains(shown),
-            "The leading models' r, its contrasts and any gain over the controls, as the mean "
-            "over subjects at the layer chosen most often. A glass brain shows the most extreme "
-            "voxel along each line of sight. Descriptive: nothing is tested here.",
-        )
 
 
 def _tidy(results: ExperimentScores, metric: str, by_region: bool = False) -> pd.DataFrame:
@@ -184,14 +168,9 @@ def _regions(results: ExperimentScores, leaders: list[TableRow]) -> Drawn:
     most = f" Only the {heatmaps.MOST_REGIONS} highest regions are shown." * (
         len(results.regions) > heatmaps.MOST_REGIONS
     )
-    for metric in filter(results.has, _MAPPED):
-        layer = choice_column(metric, "layer")
-        led = [row | {"layer": row[layer]} for row in leaders if metric in row]
+    for metric in filter(results.has, TESTED_BY_TARGET):
         table = _tidy(results, metric, by_region=True)
-        table = _as_led(table, led, ["position", "punctuation", "layer"])
-        matrix = table.pivot_table("value", "region", "model").reindex(
-            results.regions, columns=[row["model"] for row in led]
-        )
+        matrix = heatmaps.region_matrix(table, leaders, metric).reindex(results.regions)
         yield (
             "regions" if metric == "r" else f"regions_{metric}",
             heatmaps.labelled_matrix(matrix, METRICS[metric].label, "model"),

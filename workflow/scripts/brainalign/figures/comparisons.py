@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, NullFormatter
 
@@ -25,20 +26,31 @@ def leaderboard_plot(leaders: list[TableRow], style: Style) -> Figure:
     for axis in axes[len(metrics) :]:
         axis.remove()
     for axis, metric in zip(axes, metrics, strict=False):
-        for place, row in ((place, row) for place, row in enumerate(leaders) if metric in row):
-            look = style.model(row["model"]) | {"label": None, "markersize": 5}
-            axis.hlines(place, row[f"{metric}_low"], row[f"{metric}_high"], look["color"])
-            axis.plot(row[metric], place, **look)
-        axis.set_xlabel(METRICS[metric].label)
-        axis.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
-        reference_lines(
-            [axis], board.assign(value=board[metric]), METRICS[metric].chance, vertical=True
-        )
-    names = [row["model"] + f" ({row['class']})" * (row["class"] != "baseline") for row in leaders]
-    axes[0].set_yticks(range(len(board)), names)
-    axes[0].set_ylim(len(board) - 0.5, -0.5)
+        draw_leaderboard(axis, leaders, metric, style)
     legend(figure)
     return figure
+
+
+def draw_leaderboard(axis: Axes, leaders: list[TableRow], metric: str, style: Style) -> None:
+    """Draw each model's score and interval on one metric."""
+    for place, row in ((place, row) for place, row in enumerate(leaders) if metric in row):
+        (look := style.model(row["model"])).update(label=None, markersize=5)
+        axis.hlines(
+            place,
+            row.get(f"{metric}_low", np.nan),
+            row.get(f"{metric}_high", np.nan),
+            look["color"],
+        )
+        axis.plot(row[metric], place, **look)
+    axis.set_xlabel(METRICS[metric].label)
+    axis.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+    board = pd.DataFrame(leaders)
+    reference_lines(
+        [axis], board.assign(value=board[metric]), METRICS[metric].chance, vertical=True
+    )
+    names = [row["model"] + f" ({row['class']})" * (row["class"] != "baseline") for row in leaders]
+    axis.set_yticks(range(len(board)), names)
+    axis.set_ylim(len(board) - 0.5, -0.5)
 
 
 def score_against(leaders: list[TableRow], x: dict[str, float], label: str, style: Style) -> Figure:

@@ -46,6 +46,15 @@ def _on_context_axis(axis: Axes, table: pd.DataFrame) -> pd.DataFrame:
     return table.assign(context=table["context"].map(contexts.index))
 
 
+def draw_layers(axis: Axes, table: pd.DataFrame, style: Style) -> None:
+    """Draw scores by layer: a line for each model, or for each condition of a single model."""
+    several = table["model"].nunique() > 1
+    for (model, *condition), rows in table.groupby(["model", *CONDITION]):
+        look = style.model(model) if several else style.condition(*condition)
+        _curve(axis, rows, "layer", band=True, **look)
+    axis.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+
+
 def layer_curves(
     table: pd.DataFrame, metric: str, style: Style, dashed: tuple[str, pd.DataFrame] | None = None
 ) -> Figure:
@@ -58,8 +67,7 @@ def layer_curves(
         5 if len(by_model) > 12 else 4,
     )
     for axis, (model, panel_rows) in zip(axes, by_model.items(), strict=True):
-        for condition, rows in panel_rows.groupby(CONDITION):
-            _curve(axis, rows, "layer", band=True, **style.condition(*condition))
+        draw_layers(axis, panel_rows, style)
         if dashed:
             for condition, rows in dashed[1][dashed[1]["model"] == model].groupby(CONDITION):
                 look = style.condition(*condition)

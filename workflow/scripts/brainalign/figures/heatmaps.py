@@ -2,11 +2,14 @@
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from brainalign.contexts import context_label
 from brainalign.figures.style import panels
+from brainalign.results.experiment import choice_column
+from brainalign.results.tsv import TableRow
 from brainalign.study.metrics import METRICS
 
 MOST_REGIONS = 40
@@ -21,9 +24,21 @@ def _colours(values: pd.Series | pd.DataFrame, signed: bool = True) -> dict:
     )
 
 
+def region_matrix(table: pd.DataFrame, leaders: list[TableRow], metric: str) -> pd.DataFrame:
+    """Return regions × models from a metric's rows, at each model's layer on the leaderboard."""
+    led = [row | {"layer": row[choice_column(metric, "layer")]} for row in leaders if metric in row]
+    table = table.merge(pd.DataFrame(led)[["model", "position", "punctuation", "layer"]])
+    matrix = table.pivot_table("value", "region", "model", sort=False)
+    return matrix.reindex(columns=[row["model"] for row in led])
+
+
+def _highest_regions(matrix: pd.DataFrame) -> pd.DataFrame:
+    return matrix.loc[matrix.index.isin(matrix.mean(axis=1).nlargest(MOST_REGIONS).index)]
+
+
 def labelled_matrix(matrix: pd.DataFrame, label: str, x: str, signed: bool = True) -> Figure:
-    """Regions down the side; of very many, those with the highest mean."""
-    matrix = matrix.loc[matrix.index.isin(matrix.mean(axis=1).nlargest(MOST_REGIONS).index)]
+    """Return a figure of the right size for `draw_matrix`."""
+    matrix = _highest_regions(matrix)
     side, foot = (
         0.065 * max(len(str(name)) for name in names) for names in (matrix.index, matrix.columns)
     )
@@ -32,8 +47,15 @@ def labelled_matrix(matrix: pd.DataFrame, label: str, x: str, signed: bool = Tru
         max(1.2 + 0.7 * foot + 0.22 * len(matrix), 2.8),
     )
     figure = Figure(size, layout="constrained")
-    axis, colours = figure.subplots(), _colours(matrix, signed)
-    figure.colorbar(axis.imshow(matrix.to_numpy(float), aspect="auto", **colours), label=label)
+    draw_matrix(figure.subplots(), matrix, label, x, signed)
+    return figure
+
+
+def draw_matrix(axis: Axes, matrix: pd.DataFrame, label: str, x: str, signed: bool = True) -> None:
+    """Regions down the side; of very many, those with the highest mean."""
+    matrix = _highest_regions(matrix)
+    colours = _colours(matrix, signed)
+    axis.figure.colorbar(axis.imshow(matrix.to_numpy(float), aspect="auto", **colours), label=label)
     axis.set_xticks(
         range(matrix.shape[1]),
         list(matrix.columns),
@@ -57,7 +79,6 @@ def labelled_matrix(matrix: pd.DataFrame, label: str, x: str, signed: bool = Tru
             fontsize=7,
             color="white" if dark else "black",
         )
-    return figure
 
 
 def head_maps(heads: pd.DataFrame, unit: str) -> Figure:

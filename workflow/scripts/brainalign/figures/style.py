@@ -1,11 +1,10 @@
 """One look for all figures, and one colour per model and condition throughout a study."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-import matplotlib
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -13,18 +12,17 @@ from matplotlib.ticker import MaxNLocator
 
 from brainalign.results.experiment import ExperimentScores
 
-matplotlib.rcParams.update(
-    {
-        "font.size": 8.5,
-        "axes.titlesize": 9,
-        "axes.spines.top": False,
-        "axes.spines.right": False,
-        "legend.frameon": False,
-        "pdf.fonttype": 42,
-        # A name such as $x$ is a name.
-        "text.parse_math": False,
-    }
-)
+# A name such as $x$ is a name.
+PLAIN_TEXT: Any = {"text.parse_math": False}
+# The look of the workflow's own figures. A user's axes keep theirs.
+HOUSE_STYLE = PLAIN_TEXT | {
+    "font.size": 8.5,
+    "axes.titlesize": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+    "pdf.fonttype": 42,
+}
 
 # The colour-blind-safe schemes of Okabe and Ito, and of Paul Tol.
 _OKABE_ITO = [
@@ -69,8 +67,7 @@ def condition_name(position: str, punctuation: str) -> str:
 class Style:
     """Gives each model and each condition the same colour in all of a study's figures."""
 
-    def __init__(self, experiments: list[ExperimentScores]) -> None:
-        cells = pd.concat([results.cells for results in experiments])
+    def __init__(self, cells: pd.DataFrame) -> None:
         conditions = set(zip(cells["position"], cells["punctuation"], strict=True)) | {
             ("intact", "original")
         }
@@ -157,9 +154,9 @@ def legend(figure: Figure) -> None:
     figure.set_figheight(figure.get_figheight() + 0.18 * (math.ceil(len(entries) / columns) - 1))
 
 
-def save(figure: Figure, stem: Path, results: ExperimentScores) -> None:
-    """Give the figure its title, and save it as PNG and PDF."""
-    simulated = results.simulated
+def save(drawn: Figure | Callable[[], Figure], stem: Path, results: ExperimentScores) -> None:
+    """Draw the figure unless that is done, give it its title, and save it as PNG and PDF."""
+    figure, simulated = drawn if isinstance(drawn, Figure) else drawn(), results.simulated
     figure.suptitle(results.name + " (simulated responses)" * simulated, fontweight="bold")
     stem.parent.mkdir(exist_ok=True)
     figure.savefig(f"{stem}.png", dpi=150, pil_kwargs={"compress_level": 3})

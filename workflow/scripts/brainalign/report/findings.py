@@ -2,12 +2,13 @@
 
 import math
 
+from brainalign.errors import listing
 from brainalign.results.experiment import ExperimentScores
 from brainalign.results.tsv import TableRow
 from brainalign.stats.effect_tables import Effects
 from brainalign.stats.leaderboard import chosen
 from brainalign.study.experiments import Experiment, NarrativeExperiment
-from brainalign.study.metrics import METRICS, without_confounds
+from brainalign.study.metrics import METRICS, TESTED_BY_TARGET, without_confounds
 from brainalign.study.models import CONTROLS_BASELINE
 
 R_PARTIAL = str(without_confounds("r"))
@@ -114,6 +115,7 @@ def findings(results: ExperimentScores, effects: Effects, level: float) -> list[
     if results.has(R_PARTIAL):
         sentences.append(f"With the confounds removed, {_highest(results, models, R_PARTIAL)}")
     sentences += _beyond_controls(results, effects.leaderboard)
+    sentences += _where(results, effects, models[0]["model"], level)
     for family in _CHANGES:
         rows = [
             row
@@ -122,6 +124,27 @@ def findings(results: ExperimentScores, effects: Effects, level: float) -> list[
         ]
         if rows:
             sentences.append(_effects(family, rows, level))
+    return sentences
+
+
+def _where(results: ExperimentScores, effects: Effects, model: str, level: float) -> list[str]:
+    """The targets and regions in which the leading model passes its tests."""
+    sentences = []
+    for metric, verb in zip(TESTED_BY_TARGET, ("predicts", "adds to the controls in"), strict=True):
+        counts, regions = (
+            [row for row in rows if (row["model"], row["metric"]) == (model, metric)]
+            for rows in (results.significant, effects.region_contrasts)
+        )
+        parts = []
+        if counts:
+            found, tested = (sum(row[key] for row in counts) for key in ("significant", "targets"))
+            parts.append(f"{found:,} of {tested:,} targets, counted over all subjects")
+        if regions := [row for row in regions if row["family"] == "chance"]:
+            passed = [row for row in regions if row.get("q", 1) < level and row["effect"] > 0]
+            names = [row["region"] for row in sorted(passed, key=lambda row: -row["effect"])]
+            named = f" ({listing(names, 6)})" * bool(names)
+            parts.append(f"{len(passed)} of {len(regions)} regions{named}")
+        sentences += [f"At q < {level:g}, {model} {verb} {', and '.join(parts)}."] * bool(parts)
     return sentences
 
 

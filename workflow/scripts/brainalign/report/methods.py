@@ -66,6 +66,15 @@ def methods(results: ExperimentScores, folds: FoldSummary, statistics: Statistic
         f"over subjects, seeds and blocks of stimuli ({statistics.resamples:,} paired bootstrap "
         "resamples), and Benjamini-Hochberg correction within each family."
     )
+    if results.significant:
+        parts.append(
+            "Single targets were tested one-sidedly at each fold's chosen layer. Each target's "
+            "score over all folds was divided by its standard deviation over circular shifts or "
+            "reorderings of passages, and compared with those of 1,000 null targets. These were "
+            "recorded responses whose passages or runs had been shifted and given random signs, "
+            "and they went through the same fit. Below p = .05 a normal tail was used. P-values "
+            "were corrected over each subject's targets by the Benjamini-Hochberg method."
+        )
     return " ".join(parts)
 
 

@@ -50,6 +50,8 @@ class ExperimentInfo:
     region_sizes: dict[str, dict[str, int]] = field(default_factory=dict)
     # The experiment's rows of ceilings.tsv.
     ceilings: list[TableRow] = field(default_factory=list)
+    # Its rows of significant.tsv for all targets together.
+    significant: list[TableRow] = field(default_factory=list)
 
 
 @dataclass
@@ -58,7 +60,8 @@ class ExperimentScores(ExperimentInfo):
 
     Each of `metrics` has `score` (cell, subject, region). One that can be resampled also has
     `blocks` (cell, subject, block), `weights` and `block_fold` (subject, block), and
-    `variance_factor` (cell, subject). What a fold's training rows alone give is (cell, subject,
+    `variance_factor` (cell, subject); where regions are tested, also `region_blocks` (cell, each
+    region but the first, subject, block). What a fold's training rows alone give is (cell, subject,
     fold): `inner` for a score, and `training` for geometry. With a ceiling from repeats, `r` also
     has `ceiling` (subject, block). NaN marks what was not computed.
     """

@@ -1,17 +1,14 @@
-"""Scores and contrasts per voxel or vertex, in the responses' own format and space."""
+"""The maps of an experiment's scores and contrasts, at the leaderboard's layers."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from brainalign.arrays import Array
 from brainalign.contexts import context_number
-from brainalign.data.recording import Recording
-from brainalign.data.space import Space, common_grid
-from brainalign.layout import slug
+from brainalign.results.brain_maps import BrainMap, Spaces
 from brainalign.results.experiment import ExperimentScores, choice_column
 from brainalign.results.result_files import ResultFiles
 from brainalign.results.scores import Cell, ScoreFile
@@ -19,68 +16,42 @@ from brainalign.results.tsv import TableRow
 from brainalign.study.metrics import metrics_for
 
 
-@dataclass
-class GroupMap:
-    """The mean over subjects in MNI space. `image` is None where the points lie on no grid."""
-
-    model: str
-    name: str
-    coordinates: Array
-    values: Array
-    image: Any
-
-
-def write_maps(
-    results: ExperimentScores, files: ResultFiles, leaders: list[TableRow], folder: Path
-) -> list[GroupMap]:
-    """Write each model's maps, at the layer and context that its folds chose most often."""
-    spaces = {
-        subject: Recording.load(Path(files.recordings[subject].path), responses=False).space
-        for subject in results.subjects
-    }
-    if any(space.coordinates is None and not space.surface for space in spaces.values()):
-        return []
-    note, group_maps = "simulated responses" if results.simulated else "", []
+def ceiling_maps(files: ResultFiles, spaces: Spaces) -> Iterator[BrainMap]:
+    """Yield each target's ceiling, where repeats give one. These maps belong to no model."""
     for file in files.ceilings:
         with ScoreFile(Path(file.path)) as stored:
-            ceilings = stored.ceiling_maps()
-        _write_map(ceilings, spaces, folder / "ceiling", note)
-    for leader in (row for row in leaders if row["class"] != "baseline"):
-        for name, by_subject in sorted(_model_maps(results, files, leader).items()):
-            stem = folder / slug(leader["model"]) / slug(name.replace(" ", "_"))
-            if mean := _write_map(by_subject, spaces, stem, note):
-                group_maps.append(GroupMap(leader["model"], name, *mean))
-    return group_maps
+            yield from spaces.maps("", "ceiling", stored.ceiling_maps())
 
 
-def _write_map(
-    by_subject: dict[str, tuple[Array, Array]], spaces: dict[str, Space], stem: Path, note: str
-) -> tuple[Array, Array, Any] | None:
-    """Write each subject's map, and their mean if they share a space. Return a mean in a volume."""
-    by_subject = {subject: found for subject, found in by_subject.items() if subject in spaces}
-    points, every = [], list(spaces.values())
-    for subject, (targets, values) in by_subject.items():
-        space, scored = spaces[subject], np.isfinite(values)
-        places = space.surface.vertices if space.surface else np.asarray(space.coordinates)
-        points.append((places[targets[scored]], values[scored]))
-        _save(space.images(targets, values, note), f"{stem}.sub-{slug(subject)}")
-    if not points or not all(space.is_mni for space in every):
-        return None
-    places, values = _pooled(points)
-    if surface := every[0].surface:
-        if all(space.surface and space.surface.empty_maps == surface.empty_maps for space in every):
-            _save(surface.images(places, values, note), f"{stem}.mean")
-        return None
-    grid = common_grid(every)
-    image = grid.image(places, values, True, note) if grid else None
-    _save({"nii.gz": image} if grid else {}, f"{stem}.mean")
-    return places, values, image
+def score_maps(
+    results: ExperimentScores, files: ResultFiles, leader: TableRow, spaces: Spaces
+) -> Iterator[BrainMap]:
+    """Yield one model's maps, at the layer and context that its folds chose most often."""
+    for name, by_subject in sorted(_model_maps(results, files, leader).items()):
+        yield from spaces.maps(leader["model"], name, by_subject)
 
 
-def _save(images: dict[str, Any], stem: str) -> None:
-    for ending, image in images.items():
-        Path(stem).parent.mkdir(parents=True, exist_ok=True)
-        image.to_filename(f"{stem}.{ending}")
+def best_layers(
+    results: ExperimentScores, files: ResultFiles, leader: TableRow, spaces: Spaces
+) -> dict[str | None, Array]:
+    """Return the layer of highest held-out r at each target, by subject and for their mean."""
+    model, condition = leader["model"], {key: leader[key] for key in ("position", "punctuation")}
+    layers = sorted(set(results.cells.loc[results.cells["model"] == model, "layer"]))
+    highest: dict[str | None, Array] = {}
+    best: dict[str | None, Array] = {}
+    for layer in layers if layers[1:] else ():
+        cell = Cell(model, layer, 0, context_number(leader["context"]))
+        by_subject: dict[str, tuple[Array, Array]] = {}
+        for file in files.holding(cell, seed=0, **condition):
+            with ScoreFile(Path(file.path)) as stored:
+                by_subject |= {s: (t, values["r"]) for s, t, values in stored.target_values(cell)}
+        for found in spaces.maps(model, "r", by_subject):
+            so_far = highest.get(found.subject, -np.inf)
+            best[found.subject] = np.where(
+                found.values > so_far, layer, best.get(found.subject, np.nan)
+            )
+            highest[found.subject] = np.fmax(found.values, so_far)
+    return best
 
 
 def _model_maps(
@@ -112,14 +83,3 @@ def _model_maps(
             for subject, seeds in by_subject.items()
         }
     return maps
-
-
-def _pooled(points: list[tuple[Array, Array]]) -> tuple[Array, Array]:
-    """The mean at each place, which is a vertex's number or a voxel's coordinates."""
-    places, values = (np.concatenate(part) for part in zip(*points, strict=True))
-    # One number per place, as sorting rows is many times slower.
-    keys = places
-    if places.ndim == 2:
-        keys = (np.round(places * 100).astype(np.int64) + 2**19) @ [2**40, 2**20, 1]
-    _, first, place = np.unique(keys, return_index=True, return_inverse=True)
-    return places[first], np.bincount(place, values) / np.bincount(place)

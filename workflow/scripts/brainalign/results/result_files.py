@@ -20,6 +20,17 @@ class ResultFiles:
     recordings: dict[str, ResultFile]
     # At most one.
     ceilings: list[ResultFile] = field(default_factory=list)
+    # Those of `test_targets` and of `fit_weights`.
+    final: list[ResultFile] = field(default_factory=list)
+
+    def of_final_step(self, step: str, model: str, subject: str | None = None) -> list[ResultFile]:
+        """List a model's files of tests or of weights, for one subject or for all."""
+        return [
+            file
+            for file in self.final
+            if (file.step, file.wildcards["model"]) == (step, slug(model))
+            and (subject is None or file.wildcards["subject"] in (slug(subject), UNSPLIT))
+        ]
 
     def holding(self, cell: Cell, **axes: object) -> list[ResultFile]:
         """List the score files that can hold the cell. `axes` fix further wildcards."""

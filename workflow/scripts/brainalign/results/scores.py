@@ -43,7 +43,7 @@ class MetricScores:
     regions: Array
     # cells × blocks, over all targets. `blocks @ weights` is the first column of `regions`.
     blocks: Array = field(default_factory=_absent)
-    # cells × the other regions × blocks. Only ceilings have it.
+    # cells × the other regions × blocks, where those regions are tested.
     region_blocks: Array = field(default_factory=_absent)
     # For each block: its number, its fold and its weight.
     block_ids: Array = field(default_factory=_absent)
@@ -165,6 +165,12 @@ class ScoreFile(store.Stored):
         """Read one subject's `fits` of one fold."""
         index = [entry["subject"] for entry in self.meta["subjects"]].index(subject)
         return {name: array[()] for name, array in self.file[f"{index}/fits/{fold}"].items()}
+
+    def inner_scores(self, metric: str) -> Iterator[tuple[str, list[int], list[Cell], Array]]:
+        """Yield each subject with its folds, its layers' cells, and their inner scores."""
+        for index, entry in enumerate(self.meta["subjects"]):
+            cells = [Cell(*cell) for cell in entry["cells"]["layer"]]
+            yield entry["subject"], entry["folds"], cells, self[f"{index}/layer/{metric}/inner"]
 
     def subjects(self, maps: bool = False) -> Iterator[SubjectScores]:
         """Read each subject's scores. Values per target and RDMs are read only with `maps`."""

@@ -101,6 +101,8 @@ class ScoreStack:
             np.zeros((shape[1], len(block_ids))),
             np.zeros((shape[1], len(block_ids)), int),
         )
+        tested_regions = (len(regions) - 1) * any(part.scores.region_blocks.size for part in parts)
+        region_blocks = np.full((shape[0], tested_regions, shape[1], len(block_ids)), np.nan, "f4")
         cell_places = {cell: place for place, cell in enumerate(cells)}
         region_places = {name: place for place, name in enumerate(results.regions)}
         for part in parts:
@@ -121,12 +123,17 @@ class ScoreStack:
             columns |= dict.fromkeys(("inner", "training"), self._folds[part.subject])
             for name, array in arrays.items():
                 array[places, subject, columns.get(name, [0])] = getattr(scores, name)[kept]
+            if scores.region_blocks.size:
+                others = np.array(subject_regions[1:])[:, None] - 1
+                region_blocks[places[:, None], others, subject, blocks] = scores.region_blocks[kept]
         stacked = xr.Dataset(
             {"score": (("cell", "subject", "region"), arrays["regions"])},
             {"subject": np.array(results.subjects, object), "region": np.array(regions, object)},
         )
         for name in {"inner", "training"} & set(arrays):
             stacked[name] = ("cell", "subject", "fold"), arrays[name]
+        if tested_regions:
+            stacked["region_blocks"] = ("cell", "named_region", "subject", "block"), region_blocks
         if "blocks" in arrays:
             stacked["blocks"] = ("cell", "subject", "block"), arrays["blocks"]
             stacked["weights"] = ("subject", "block"), weights

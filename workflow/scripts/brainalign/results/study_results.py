@@ -1,4 +1,4 @@
-"""The results in a working folder, as `brainalign.load` gives them."""
+"""The tables in a working folder, and the scores of each target."""
 
 from collections.abc import Iterable
 from functools import cached_property
@@ -20,12 +20,14 @@ from brainalign.layout import (
 )
 from brainalign.results.result_files import ResultFiles, read_result_files, unchanged
 from brainalign.results.scores import Cell, ScoreFile
+from brainalign.results.target_tests import TargetTestFile
 from brainalign.results.tsv import read_table
 from brainalign.store import read_provenance
 from brainalign.study.summary_settings import ResultFile
 
 # A target's own ceiling is noisy, and dividing by a low one would blow its score up.
 _LOWEST_DIVISOR = 0.25
+_CONDITION = ["position", "punctuation"]
 
 
 class _Table:
@@ -53,6 +55,9 @@ class StudyResults:
     contrasts = _Table()
     claims = _Table()
     regression = _Table()
+    region_leaderboard = _Table()
+    region_contrasts = _Table()
+    significant = _Table()
     ceilings = _Table()
     models = _Table()
     quality = _Table()
@@ -86,35 +91,37 @@ class StudyResults:
         punctuation: str | None = None,
         seed: int = 0,
     ) -> pd.DataFrame:
-        """A row per target of one subject, with every metric that has a value per target.
+        """Return a row per target of one subject, with every metric that has a value per target.
 
-        The layer, context, position and punctuation default to the model's on the leaderboard.
+        By default, `r` and `r_gain` are those of each fold's chosen layer and context. Their tests
+        are `p` and `q`, and `r_gain_p` and `r_gain_q`. The other metrics are at the leaderboard's
+        `layer` and `context`. If you name a layer, a context or another condition, all scores are
+        those of that cell, and there are no tests.
+
         `column` is the target's column in your own file, from 0. A target that `top_share` never
         selected has NaN. With `ceiling: within`, each target also has its `ceiling`, and
         `r_normalised`, which is r over that ceiling or over 0.25, whichever is higher.
+
+        >>> voxels = study.targets("main", "gpt2", subject="01")
+        >>> voxels.query("q < 0.05")
         """
-        _check_known("experiment", experiment, self.leaderboard["experiment"])
-        board = self.leaderboard[self.leaderboard["experiment"] == experiment].set_index("model")
-        _check_known("model", model, board.index)
-        leader = board.loc[model]
+        leader = self.leader(experiment, model)
+        usual = (position or leader["position"], punctuation or leader["punctuation"], seed)
+        is_tested = layer is None and context is None and usual == (*leader[_CONDITION], 0)
         context = context_number(leader["context"] if context is None else context)
         cell = Cell(model, int(leader["layer"]) if layer is None else layer, 0, context)
-        axes = {
-            "subject": subject,
-            "position": position or leader["position"],
-            "punctuation": punctuation or leader["punctuation"],
-            "seed": seed,
-        }
-        files = self._files[experiment]
-        _check_known("subject", subject, files.recordings)
+        axes = {"subject": subject} | dict(zip([*_CONDITION, "seed"], usual, strict=True))
+        files = self.files(experiment)
+        check_known("subject", subject, files.recordings)
         for file in files.holding(cell, **axes):
             with ScoreFile(self._path(file)) as stored:
                 found = {name: (scored, maps) for name, scored, maps in stored.target_values(cell)}
             if subject in found:
                 targets, values = found[subject]
-                recording = Recording.load(self._path(files.recordings[subject]), responses=False)
+                recording = self.recording(experiment, subject)
+                values |= self._tests(files, model, subject) if is_tested else {}
                 labels = {"layer": cell.layer, "context": context_label(cell.context) or np.nan}
-                columns = {**_described(recording, targets), **labels, **values}
+                columns = {**described(recording, targets), **labels, **values}
                 columns |= self._normalised(files, subject, values["r"])
                 return pd.DataFrame(columns).assign(simulated=files.simulated)
         rows = self.scores[
@@ -125,6 +132,33 @@ class StudyResults:
             for axis in ("layer", "context", *axes)
         )
         raise UserError(f"{model} has no such scores in {experiment}. It has: {known}.")
+
+    def leader(self, experiment: str, model: str) -> pd.Series:
+        """Return a model's row of the leaderboard."""
+        check_known("experiment", experiment, self.leaderboard["experiment"])
+        board = self.leaderboard[self.leaderboard["experiment"] == experiment].set_index("model")
+        check_known("model", model, board.index)
+        return board.loc[model]
+
+    def files(self, experiment: str) -> ResultFiles:
+        """Return the stored results that an experiment's tables were gathered from."""
+        check_known("experiment", experiment, self._files)
+        return self._files[experiment]
+
+    def recording(self, experiment: str, subject: str) -> Recording:
+        """Return what is known of a subject's targets, without the responses."""
+        check_known("subject", subject, recordings := self.files(experiment).recordings)
+        return Recording.load(self._path(recordings[subject]), responses=False)
+
+    def _tests(self, files: ResultFiles, model: str, subject: str) -> dict[str, Array]:
+        found: dict[str, Array] = {}
+        for file in files.of_final_step("test_targets", model, subject):
+            with TargetTestFile(self._path(file)) as stored:
+                tests = next(tests for name, _, tests in stored.subjects() if name == subject)
+            for metric, test in tests.items():
+                prefix = f"{metric}_" * (metric != "r")
+                found |= {metric: test.score, f"{prefix}p": test.p, f"{prefix}q": test.q}
+        return found
 
     def _normalised(self, files: ResultFiles, subject: str, r: Array) -> dict[str, Array]:
         for file in files.ceilings:
@@ -148,12 +182,13 @@ class StudyResults:
         return unchanged(file, self.folder, read_provenance(self._record))
 
 
-def _check_known(kind: str, name: str, known: Iterable[str]) -> None:
+def check_known(kind: str, name: str, known: Iterable[str]) -> None:
+    """Refuse a name that is not among the known ones, and say which those are."""
     if name not in (names := list(dict.fromkeys(known))):
         raise UserError(f"There is no {kind} {name!r}. {suggestion(str(name), names)}")
 
 
-def _described(recording: Recording, targets: Array) -> dict[str, Array]:
+def described(recording: Recording, targets: Array) -> dict[str, Array]:
     """What is known about where each target lies."""
     assert recording.columns is not None
     found = {"column": recording.columns[targets]}

@@ -38,7 +38,7 @@ def between_ceilings(
             selected = select_targets(recording, splits, settings.targets)
             subject = Subject(selected.responses, list(selected.regions.values()), selected.in_fold)
             protocol = Protocol(
-                covered, penalty, ["r"], splits.block, keep_maps=False, regional_blocks=True
+                covered, penalty, ["r"], splits.block, keep_maps=False, most_regions=np.inf
             )
             (found,) = cross_validate([others.designs(index, covered)], [subject], protocol, _CPU)
             folds, r = [split.fold for split in covered], found.scores()["r"]

@@ -104,7 +104,7 @@ def _default_margin(
     """Scores shrink with the share of targets that respond, and so must what counts as none."""
     used = [selection.metric for selection in selections]
     metric = next((name for name in used if claim.metric in (name, METRICS[name].raw)), used[0])
-    common = Selection(metric=METRICS[metric].part_of or metric)
+    common = Selection(metric=METRICS[metric].part_of or metric, region=selections[0].region)
     if METRICS[metric].geometry:
         common |= Selection(layer="mean", context="mean")
     results, distances = terms.results, []

@@ -1,11 +1,12 @@
 """The contrasts that every experiment gets. Their families are fixed here, before any result."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import combinations, product
 
 from brainalign.contexts import context_in_words
+from brainalign.data.space import ALL_TARGETS
 from brainalign.results.tsv import TableRow
 from brainalign.stats.bootstrap import Bootstrap
 from brainalign.stats.significance import TEST_COLUMNS, add_q, tested
@@ -14,6 +15,7 @@ from brainalign.study.claims import Selection
 from brainalign.study.metrics import METRICS, metrics_for
 
 COLUMNS = ("experiment", "family", "metric", "layers", "model", "first", "second", *TEST_COLUMNS)
+REGION_COLUMNS = ("experiment", "region", *(name for name in COLUMNS[1:] if "wilcoxon" not in name))
 # These families are also tested as the mean over layers.
 _WITHIN_A_MODEL = ("position", "punctuation", "context", "training")
 
@@ -30,21 +32,25 @@ class _Contrast:
     minus: Selection | None
 
 
-def contrasts(terms: Terms, bootstrap: Bootstrap) -> list[TableRow]:
-    """Test every contrast that the grid allows, on each metric."""
+def contrasts(
+    terms: Terms, bootstrap: Bootstrap, regions: Sequence[str] = (ALL_TARGETS,)
+) -> list[TableRow]:
+    """Test every contrast that the grid allows, on each metric. A family spans all `regions`."""
     rows, metrics = [], list(filter(terms.results.has, metrics_for("contrasts")))
-    for metric, contrast in product(metrics, list(_contrasts(terms))):
-        choices = [Selection(metric=metric, layer="best"), Selection(metric=metric, layer="mean")]
+    for metric, contrast, region in product(metrics, list(_contrasts(terms)), regions):
+        best = Selection(metric=metric, region=region, layer="best")
+        choices = [best, best | Selection(layer="mean")]
         for common in choices[: 1 + (contrast.family in _WITHIN_A_MODEL)]:
             sides = [contrast.plus | common], [contrast.minus | common] if contrast.minus else []
             row: TableRow = {
                 "experiment": terms.results.name,
+                "region": region,
                 "metric": metric,
                 "layers": common.layer,
             }
             row |= {key: getattr(contrast, key) for key in ("family", "model", "first", "second")}
             with suppress(NotTestableError):
-                row |= tested(bootstrap(terms.above_chance(*sides)))
+                row |= tested(bootstrap(terms.above_chance(*sides)), region == ALL_TARGETS)
                 # Fitting noise costs a little on test rows. That such a cost is real is no finding.
                 if METRICS[metric].one_sided and not contrast.minus and row["effect"] < 0:
                     row["p"] = 1.0

@@ -16,6 +16,8 @@ _COLUMNS = {
     "contrasts": contrasts.COLUMNS,
     "claims": claims.COLUMNS,
     "regression": regression.COLUMNS,
+    "region_leaderboard": leaderboard.REGION_COLUMNS,
+    "region_contrasts": contrasts.REGION_COLUMNS,
 }
 
 
@@ -27,6 +29,8 @@ class Effects:
     contrasts: list[TableRow] = field(default_factory=list)
     claims: list[TableRow] = field(default_factory=list)
     regression: list[TableRow] = field(default_factory=list)
+    region_leaderboard: list[TableRow] = field(default_factory=list)
+    region_contrasts: list[TableRow] = field(default_factory=list)
 
 
 def estimate_effects(results: ExperimentScores, settings: StatisticsSettings) -> Effects:
@@ -38,13 +42,17 @@ def estimate_effects(results: ExperimentScores, settings: StatisticsSettings) ->
         claims.judge_claims(terms, settings.claims, bootstrap, settings.statistics.margin),
         regression.regression(results, bootstrap),
     )
+    if results.has("r") and "region_blocks" in results.metrics["r"]:
+        leaders, regions = effects.leaderboard, results.regions[1:]
+        effects.region_leaderboard = leaderboard.region_leaderboard(terms, bootstrap, leaders)
+        effects.region_contrasts = contrasts.contrasts(terms, bootstrap, regions)
     for row in (row for rows in vars(effects).values() for row in rows):
         row["simulated"] = results.simulated
     return effects
 
 
 def write_effects(by_experiment: dict[str, Effects], root: Path, output: store.Output) -> None:
-    """Write the four tables under `root`, and a record of them at full precision."""
+    """Write the tables under `root`, and a record of them at full precision."""
     for name, columns in _COLUMNS.items():
         rows = [row for effects in by_experiment.values() for row in getattr(effects, name)]
         write_table(root / f"tables/{name}.tsv", (*columns, "simulated"), rows)

@@ -3,6 +3,7 @@
 from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
+from itertools import product
 
 from brainalign.contexts import context_in_words, context_label, context_number
 from brainalign.results.experiment import choice_column
@@ -28,6 +29,10 @@ COLUMNS = (
         )
     ),
     *(name + end for name in ("gain_over_untrained", "share_of_ceiling") for end in _INTERVAL),
+)
+REGION_COLUMNS = (
+    *("experiment", "region", "model", "class", "subjects"),
+    *(metric + end for metric in metrics_for("leaderboard") for end in _INTERVAL),
 )
 
 
@@ -55,10 +60,7 @@ def leaderboard(terms: Terms, bootstrap: Bootstrap) -> list[TableRow]:
                 choice_column(metric, axis): value
                 for axis, value in zip(_CHOICE, choice, strict=True)
             }
-            found, (lowest, highest) = bootstrap(scores), METRICS[metric].bounds
-            # No score can lie outside its range, however few the subjects.
-            found = replace(found, low=max(found.low, lowest), high=min(found.high, highest))
-            row |= _columns(metric, found)
+            row |= _columns(metric, _bounded(bootstrap(scores), metric))
             if metric == "r":
                 row |= share_of_ceiling(results, scores, bootstrap)
         if twin := terms.twin(model):
@@ -67,6 +69,30 @@ def leaderboard(terms: Terms, bootstrap: Bootstrap) -> list[TableRow]:
                 row |= _columns("gain_over_untrained", bootstrap(gain))
         rows.append(row)
     return sorted(rows, key=lambda row: -row["r"])
+
+
+def region_leaderboard(
+    terms: Terms, bootstrap: Bootstrap, leaders: list[TableRow]
+) -> list[TableRow]:
+    """A row per region and model, at the layers that the folds chose for the leaderboard."""
+    references, rows = {row["model"]: terms.reference(row["model"]) for row in leaders}, []
+    for region, leader in product(terms.results.regions[1:], leaders):
+        row = {"region": region} | {key: leader[key] for key in ("experiment", "model", "class")}
+        for metric in (metric for metric in metrics_for("leaderboard") if metric in leader):
+            with suppress(NotTestableError):
+                selection = references[row["model"]] | Selection(metric=metric, region=region)
+                found = bootstrap(terms.difference([selection], []))
+                row |= _columns(metric, _bounded(found, metric)) | {
+                    "subjects": len(found.by_subject)
+                }
+        rows += [row] * ("subjects" in row)
+    return rows
+
+
+def _bounded(found: Estimate, metric: str) -> Estimate:
+    """No score can lie outside its range, however few the subjects."""
+    lowest, highest = METRICS[metric].bounds
+    return replace(found, low=max(found.low, lowest), high=min(found.high, highest))
 
 
 def choice_in_words(layer: int, context: int) -> str:

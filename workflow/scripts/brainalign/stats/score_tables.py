@@ -14,7 +14,8 @@ from brainalign.data.stimuli import load_stimuli
 from brainalign.encoding.folds import load_folds
 from brainalign.features.feature_file import UNKNOWN_SHARE, FeatureInfo, ModelInfo
 from brainalign.layout import slug
-from brainalign.results import quality
+from brainalign.limits import MOST_TESTED_REGIONS
+from brainalign.results import quality, significant
 from brainalign.results.experiment import ExperimentScores, FoldSummary
 from brainalign.results.gathered import StudyInfo
 from brainalign.results.model_table import model_table
@@ -23,10 +24,11 @@ from brainalign.results.result_files import ResultFiles
 from brainalign.results.score_rows import HEAD_COLUMNS, SCORE_COLUMNS, score_lines
 from brainalign.results.scores import ScoreFile, SubjectScores
 from brainalign.results.stacking import ScoreStack
-from brainalign.results.tsv import table_file, write_table
+from brainalign.results.tsv import TableRow, table_file, write_table
 from brainalign.stats import ceiling_table
 from brainalign.stats.bootstrap import Bootstrap
 from brainalign.study.datasets import DatasetLabels
+from brainalign.study.final_jobs import FINAL_STEPS
 from brainalign.study.step_settings import Condition
 from brainalign.study.summary_settings import ExperimentFiles, ResultFile, TableSettings
 
@@ -55,6 +57,7 @@ def write_score_tables(
     ceilings = [row for results in experiments for row in results.ceilings]
     write_table(root / "tables/ceilings.tsv", ceiling_table.COLUMNS, ceilings)
     write_table(root / "tables/models.tsv", model_columns, study.models)
+    write_table(root / "tables/significant.tsv", significant.COLUMNS, gatherer.significant)
     write_table(root / "tables/quality.tsv", quality.COLUMNS, study.quality)
     write_table(root / "tables/missing.tsv", MISSING_COLUMNS, study.missing)
     return study, experiments
@@ -71,6 +74,7 @@ class _Gatherer:
     ) -> None:
         self.settings, self.stored, self.fold_folder = settings, stored, folds
         self.scores, self.heads, self.quality = scores, heads, QualityTable()
+        self.significant: list[TableRow] = []
         self.bootstrap = Bootstrap(level=settings.level, seed=settings.seed)
         self.study = StudyInfo(made_from=settings.made_from, checksums=dict(settings.checksums))
         for name, dataset in settings.datasets.items():
@@ -104,7 +108,11 @@ class _Gatherer:
             score_files,
             dataset.recordings,
             [f for f in done if f.step == "ceiling"],
+            [f for f in done if f.step in FINAL_STEPS],
         )
+        rows = significant.significant_rows(name, self.study.files[name], self.settings.level)
+        self.significant += (counts := sorted(rows, key=lambda row: (row["model"], row["subject"])))
+        results.significant = [row for row in counts if row["region"] == ALL_TARGETS]
         estimates: list[SubjectScores] = []
         for file in (file for file in done if file.step == "ceiling"):
             with ScoreFile(Path(file.path)) as opened:
@@ -113,7 +121,8 @@ class _Gatherer:
             results.ceilings = ceiling_table.estimated_ceiling(results, estimates, self.bootstrap)
         pending = any(file.step == "ceiling" and file not in done for file in files.results)
         stack = ScoreStack()
-        by_condition = sorted((file for file in done if file.step != "ceiling"), key=_condition)
+        scoring = (file for file in done if file.step not in ("ceiling", *FINAL_STEPS))
+        by_condition = sorted(scoring, key=_condition)
         for _, group in groupby(by_condition, key=_condition):
             condition, found = self._read(results, list(group))
             if files.settings.ceiling != "none" and not (estimates or pending):
@@ -124,6 +133,11 @@ class _Gatherer:
             self.scores.writelines(score_lines(results, condition, found, heads=False))
             self.heads.writelines(score_lines(results, condition, found, heads=True))
         stack.fill(results)
+        if max(map(len, results.region_sizes.values()), default=0) > MOST_TESTED_REGIONS:
+            self.study.warnings.append(
+                f"{name}. Its regions are not tested, since there are more than "
+                f"{MOST_TESTED_REGIONS}. To test some, list them under `regions`."
+            )
         if estimates and files.settings.ceiling == "within" and results.has("r"):
             ceiling_table.keep_ceiling_blocks(results, estimates)
         return results

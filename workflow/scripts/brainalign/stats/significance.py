@@ -3,10 +3,11 @@
 from collections import defaultdict
 
 import numpy as np
-from scipy.stats import false_discovery_control, wilcoxon
+from scipy.stats import wilcoxon
 
 from brainalign.results.tsv import TableRow
 from brainalign.stats.bootstrap import Estimate
+from brainalign.stats.false_discovery import q_values
 
 TEST_COLUMNS = (
     "effect",
@@ -20,14 +21,16 @@ TEST_COLUMNS = (
 )
 
 
-def tested(estimate: Estimate) -> TableRow:
+def tested(estimate: Estimate, with_wilcoxon: bool = True) -> TableRow:
     """Return the values of TEST_COLUMNS, except q, for one estimate."""
     differences = estimate.by_subject[estimate.by_subject != 0]
     row = {key: getattr(estimate, key) for key in ("effect", "low", "high", "p")}
+    row["subjects"] = len(estimate.by_subject)
+    if not with_wilcoxon:
+        return row
     # SciPy's default, on ties, is a permutation test that takes a thousand times longer.
     method = "exact" if len(differences) <= 50 else "approx"
     return row | {
-        "subjects": len(estimate.by_subject),
         "wilcoxon_p_this_stimulus_only": float(wilcoxon(differences, method=method).pvalue)
         if len(differences) > 1
         else 1.0,
@@ -42,7 +45,5 @@ def add_q(rows: list[TableRow], *family: str) -> None:
         if np.isfinite(row.get("p", np.nan)):
             families[tuple(row[key] for key in family)].append(row)
     for members in families.values():
-        for row, q in zip(
-            members, false_discovery_control([row["p"] for row in members]), strict=True
-        ):
+        for row, q in zip(members, q_values(np.array([row["p"] for row in members])), strict=True):
             row["q"] = float(q)

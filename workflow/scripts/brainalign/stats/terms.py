@@ -7,18 +7,20 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
-from brainalign.arrays import Array, finite_mean
+from brainalign.arrays import Array
 from brainalign.contexts import context_number
-from brainalign.errors import listing
+from brainalign.data.space import ALL_TARGETS
+from brainalign.errors import listing, suggestion
 from brainalign.results.experiment import ExperimentScores
+from brainalign.results.layer_choice import best_candidates
 from brainalign.stats.bootstrap import BlockScores
 from brainalign.study.claims import Selection
 from brainalign.study.experiment_keys import Position
 from brainalign.study.metrics import METRICS
 from brainalign.study.punctuation import ALTERED, ORIGINAL
 
-# Inner scores closer than this are the same score, such as those of layer 0 at two contexts.
-_TIED = 1e-6
+# How well a region's own fit holds on new rows is not known, so it takes the largest factor.
+_REGION_FACTOR = 2
 # A trend's variance, over what resampling its blocks shows, as simulations of the null give it.
 # A fold's geometry comes from the rows that the other folds score, and CKA follows their noise.
 TREND_FACTORS = {"cka": 2.3, "gw": 1.4}
@@ -32,7 +34,7 @@ class NotTestableError(Exception):
 class Term:
     """The scores of one selection."""
 
-    # seeds × subjects × blocks
+    # seeds × regions × subjects × blocks. The regions are all named ones, or all targets as one.
     values: Array
     variance_factor: float
     models: list[str]
@@ -61,15 +63,36 @@ class Terms:
             raise NotTestableError(f"{' and '.join(scales)} are on different scales")
         plus, minus = (self._paired(side, [*plus, *minus]) for side in (plus, minus))
         signed = [
-            sign * self(selection).values
+            sign * self._in_its_region(selection)
             for sign, side in ((1, plus), (-1, minus))
             for selection in side
         ]
         values, weights = sum(signed[1:], signed[0]), self._array(plus[0].metric, "weights")
+        factor = max(self(selection).variance_factor for selection in [*plus, *minus])
+        if any(selection.region != ALL_TARGETS for selection in [*plus, *minus]):
+            having = (np.isfinite(values) | (weights == 0)).all(axis=(0, 2))
+            if not having.any():
+                raise NotTestableError("no subject has these scores in these regions")
+            values, weights = values[:, having], weights[having]
+            factor = factor if factor == 1 else max(factor, _REGION_FACTOR)
         if minus and not (np.abs(values[:, weights > 0]) > 1e-7).any():
             raise NotTestableError("both sides are the same scores")
-        factor = max(self(selection).variance_factor for selection in [*plus, *minus])
         return BlockScores(values, weights, factor)
+
+    def _in_its_region(self, selection: Selection) -> Array:
+        """seeds × subjects × blocks. Its layers are chosen on all targets, whatever the region."""
+        regions, name = self.results.regions, selection.region
+        if name not in regions:
+            raise NotTestableError(f"there is no region '{name}'. {suggestion(name, regions)}")
+        return self(selection).values[:, max(regions.index(name) - 1, 0)]
+
+    def _blocks(self, selection: Selection) -> Array:
+        """cells × regions × subjects × blocks."""
+        if selection.region == ALL_TARGETS:
+            return self._array(selection.metric, "blocks")[:, None]
+        if "region_blocks" not in self.results.metrics[selection.metric]:
+            raise NotTestableError(f"{selection.metric} is not tested by region here")
+        return self._array(selection.metric, "region_blocks")
 
     def above_chance(self, plus: list[Selection], minus: list[Selection]) -> BlockScores:
         """Return the difference, less what chance alone would make it."""
@@ -94,7 +117,9 @@ class Terms:
 
     def __call__(self, selection: Selection) -> Term:
         """Return the term of one selection."""
-        if (key := str(vars(selection))) not in self._known:
+        # All named regions share one term.
+        key = str(vars(selection) | {"region": selection.region == ALL_TARGETS})
+        if key not in self._known:
             self._known[key] = self._term(selection)
         return self._known[key]
 
@@ -104,7 +129,7 @@ class Terms:
             raise NotTestableError(f"`metrics` lacks {METRICS[selection.metric].requested_as}")
         cells = self._matching(selection)
         if selection.trend:
-            return self._trend(cells, selection.metric, selection.trend)
+            return self._trend(cells, selection, selection.trend)
         if selection.among_models == "weakest":
             return self._weakest(selection, sorted(set(cells["model"])))
         by_seed = [
@@ -131,7 +156,7 @@ class Terms:
             chosen = np.argmin(np.array([term.inner for term in terms]), axis=0)[folds]
         used = np.unique(chosen).tolist()
         return Term(
-            np.take_along_axis(values, chosen[None, None], axis=0)[0],
+            np.take_along_axis(values, chosen[None, None, None], axis=0)[0],
             float(np.mean([terms[index].variance_factor for index in used])),
             models,
         )
@@ -189,36 +214,37 @@ class Terms:
         }
         self._check_can_choose(selection, len(candidates))
 
-        def of_candidates(name: str) -> Array:
-            array = self._array(metric, name)
+        def of_candidates(array: Array) -> Array:
             return np.stack([array[members].mean(axis=0) for members in candidates.values()])
 
-        inner = np.zeros((1, folds.max() + 1))
+        inner = np.zeros((1, 1, folds.max() + 1))
         if "inner" in self.results.metrics[metric]:
-            inner = np.nan_to_num(finite_mean(of_candidates("inner"), axis=1))
-        tied = inner >= inner.max(axis=0) - _TIED
+            inner = of_candidates(self._array(metric, "inner"))
+        tied, highest = best_candidates(inner)
         best, times = tied.argmax(axis=0)[folds], tied[:, np.unique(folds)].sum(axis=1).tolist()
-        factors = np.take_along_axis(of_candidates("variance_factor").T, best, axis=1)
+        factors = of_candidates(self._array(metric, "variance_factor")).T
         return Term(
-            np.take_along_axis(of_candidates("blocks"), best[None], axis=0),
-            float(factors[self._array(metric, "weights") > 0].mean()),
+            np.take_along_axis(of_candidates(self._blocks(selection)), best[None, None], axis=0),
+            float(
+                np.take_along_axis(factors, best, axis=1)[self._array(metric, "weights") > 0].mean()
+            ),
             [],
-            inner.max(axis=0),
+            highest,
             Counter(dict(zip(candidates, times, strict=True))),
         )
 
-    def _trend(self, cells: pd.DataFrame, metric: str, measure: str) -> Term:
+    def _trend(self, cells: pd.DataFrame, selection: Selection, measure: str) -> Term:
         """Per model, subject and fold, the score's slope on the z-scored measure across cells."""
         if not self.results.has(measure):
             raise NotTestableError(f"`metrics` lacks {measure}")
-        slopes, models = [], []
+        metric, slopes, models = selection.metric, [], []
         for model, rows in cells.groupby("model"):
             x = self._array(measure, "training")[rows.index].astype(float)
             scored = np.isfinite(self._array(metric, "inner")[rows.index])
             if len(x) > 2 and np.isfinite(x[scored]).all():
                 folds = self._array(metric, "block_fold")[None]
                 z = np.take_along_axis(z_scored(x), folds, axis=2)
-                slopes.append((z * self._array(metric, "blocks")[rows.index]).mean(axis=0))
+                slopes.append((z[:, None] * self._blocks(selection)[rows.index]).mean(axis=0))
                 models.append(str(model))
         if not slopes:
             raise NotTestableError(f"no model has {measure} in three cells or more")

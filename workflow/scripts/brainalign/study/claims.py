@@ -64,6 +64,9 @@ class Selection(Section):
     context: Count | Literal["max", "best", "mean", "shortest", "longest"] = Field(
         default="best", description="A number, `max`, `best`, `mean`, `shortest` or `longest`."
     )
+    region: Text = Field(
+        default="all", description="A region's name, or `all` for the mean over all targets."
+    )
     among_models: Literal["mean", "weakest"] = Field(
         default="mean",
         description="The `mean` of the models, or in each fold the `weakest`: the one that did "

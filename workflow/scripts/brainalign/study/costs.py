@@ -29,12 +29,16 @@ from brainalign.study.step_settings import (
     ExtractSettings,
     GeometrySettings,
     ScoreSettings,
+    TargetTestSettings,
+    WeightSettings,
 )
 
 # Starting a job takes this long, and this much longer with torch and with transformers.
 _START_SECONDS, _TORCH_SECONDS, _MODEL_SECONDS = 0.5, 1, 3
 # The columns of the confounds, of the autocorrelation baseline at most, and of a ceiling's design.
 _CONFOUNDS, _BUMPS, _COMPONENTS = 40, 1000, 50
+# As in encoding/null_targets.py.
+_NULL_TARGETS = 1000
 
 
 @dataclass
@@ -82,6 +86,8 @@ class Costs:
             return self._geometry(job, settings)
         if isinstance(settings, CeilingSettings):
             return self._ceiling(job, settings)
+        if isinstance(settings, TargetTestSettings | WeightSettings):
+            return self._final_fit(job, settings)
         if isinstance(settings, ControlSettings):
             return self._scoring(job, settings)
         if isinstance(settings, DesignSettings):
@@ -101,7 +107,10 @@ class Costs:
 
     def threads(self, job: Job) -> int:
         """Choose a job's threads. Jobs that are short, or many, do better side by side."""
-        many = job.step == "score" and self._score_jobs[job.wildcards["experiment"]] >= 4
+        many = (
+            job.step in ("score", "test_targets")
+            and self._score_jobs[job.wildcards["experiment"]] >= 4
+        )
         return 1 if self.of(job).seconds < (200 if many else 20) else 4
 
     def recording(self, job: Job) -> RecordingSize:
@@ -215,11 +224,48 @@ class Costs:
         seconds += passes * (fit.preparing_seconds() + fitting)
         seconds += cells * (joint and fit.banded_seconds([*bands, width]))
         seconds += cells * searches * fit.subjects * fit.targets * 2e-5
-        maps = 4 * cells * fit.targets * fit.subjects * len(metrics)
+        maps = 4 * cells * (fit.targets + 10 * fit.rows) * fit.subjects * len(metrics)
         memory += (
             3 * maps + fit.memory(width + joint * sum(bands), joint) + 6 * values * bool(searches)
         )
         return Cost(seconds, memory, maps)
+
+    def kept_bytes(self, job: Job) -> float:
+        """Estimate the disk that a job takes for an experiment's `keep`."""
+        if isinstance(settings := job.settings, WeightSettings):
+            fit, width = (
+                self._fit_size(job)[0],
+                self._design_width(self._experiment(job), settings.model),
+            )
+            return 4 * width * fit.targets * fit.subjects
+        if not (isinstance(settings, TargetTestSettings) and settings.keep_predictions):
+            return 0
+        fit, experiment = self._fit_size(job)[0], self._experiment(job)
+        tested = (
+            len(getattr(experiment, "test_runs", None) or ())
+            / self._stimuli(experiment.dataset).stories
+        )
+        return 8 * fit.rows * min(tested or 1, 1) * fit.targets * fit.subjects
+
+    def _final_fit(self, job: Job, settings: TargetTestSettings | WeightSettings) -> Cost:
+        experiment, (fit, memory) = self._experiment(job), self._fit_size(job)
+        width, seconds = (
+            self._design_width(experiment, settings.model),
+            _START_SECONDS + _TORCH_SECONDS,
+        )
+        if isinstance(settings, WeightSettings):
+            fit, words = replace(fit, folds=1), self._stimuli(experiment.dataset).items
+            memory += 32 * words * self._model(settings.model)[1] + fit.memory(width, True)
+            return Cost(
+                seconds + fit.preparing_seconds() + fit.seconds(width), memory, self.kept_bytes(job)
+            )
+        fit, joint = replace(fit, targets=fit.targets + _NULL_TARGETS), settings.metrics != ["r"]
+        bands = [_CONFOUNDS, *(self._design_width(experiment, c.model) for c in settings.controls)]
+        seconds += 2 * fit.preparing_seconds() + fit.seconds(width)
+        seconds += joint * (fit.banded_seconds(bands) + fit.banded_seconds([*bands, width]))
+        evidence = 200 * fit.targets * fit.subjects * len(settings.metrics)
+        memory += 4 * evidence + fit.memory(width + joint * sum(bands), joint)
+        return Cost(seconds, memory, evidence + self.kept_bytes(job))
 
     def _ceiling(self, job: Job, settings: CeilingSettings) -> Cost:
         fit, memory = self._fit_size(job)

@@ -33,6 +33,7 @@ from brainalign.study.section import (
     Index,
     Name,
     Section,
+    Unordered,
     UnorderedChoices,
 )
 
@@ -78,6 +79,16 @@ class _Grid(Section):
         description="The noise ceiling: `between` subjects, `within` subjects, a number, or "
         "`none`. Only `within` and a number give `brain_score` a value.",
     )
+    target_tests: bool = Field(
+        default=True,
+        description="Give each target [a p and a q](../docs/methods.md#tests-of-single-targets) "
+        "for `r`, and for `r_gain` where that is scored.",
+    )
+    keep: Unordered[Literal["weights", "predictions"]] = Field(
+        default=[],
+        description="Any of `weights` and `predictions`, [to look inside](../docs/python.md). "
+        "`grid` shows the disk that they take.",
+    )
     response_pca: ResponsePcaOptions = ResponsePcaOptions()
     searchlight: SearchlightOptions = SearchlightOptions()
     geometry: Geometry = Geometry()
@@ -109,6 +120,8 @@ class _Grid(Section):
     def _check_ceiling(self) -> Self:
         if "brain_score" in self.metrics and self.ceiling == "none":
             raise ValueError("brain_score needs a ceiling, but `ceiling` is none.")
+        if "predictions" in self.keep and not self.target_tests:
+            raise ValueError("predictions are kept by the step that `target_tests` turns off.")
         return self
 
 

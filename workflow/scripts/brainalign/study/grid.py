@@ -61,10 +61,12 @@ def _work(jobs: list[Job], costs: Costs) -> list[str]:
     steps, left = Counter(job.step for job in jobs), [job for job in jobs if not job.is_done]
     hours = sum(costs.of(job).seconds for job in left if job.step not in DOWNLOAD_STEPS) / 3600
     disk = sum(costs.of(job).disk for job in jobs) / 1e9
+    kept = sum(map(costs.kept_bytes, jobs)) / 1e9
     return [
         f"  jobs         {len(jobs):,}, of which {len(jobs) - len(left):,} are done",
         f"               ({', '.join(f'{count:,} {step}' for step, count in steps.items())})",
         f"  estimate     {disk:,.2f} GB of disk; {hours:,.2f} CPU core-hours still to run",
+        *[f"               ({kept:,.3f} GB of that disk is for `keep`)"] * bool(kept),
     ]
 
 
@@ -91,6 +93,7 @@ def _axes(plan: Plan, experiment: Experiment) -> list[str]:
         "units": experiment.units,
         **({"controls": ["confounds", *experiment.controls]} if experiment.fits_controls() else {}),
         "metrics": experiment.metrics,
+        **({"keep": experiment.keep} if experiment.keep else {}),
         "split": experiment.split,
     }
     guess = f", taking a depth of {TYPICAL_DEPTH} for {listing(sorted(unknown))}" * bool(unknown)

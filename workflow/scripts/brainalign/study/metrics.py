@@ -10,6 +10,8 @@ from brainalign.errors import suggestion
 
 # Where a metric shows, beside scores.tsv. A leaderboard metric also gets curves and brain maps.
 Use = Literal["leaderboard", "contrasts", "claims", "heads"]
+# The metrics for which single targets are tested.
+TESTED_BY_TARGET = ("r", "r_gain")
 
 
 @dataclass(frozen=True)

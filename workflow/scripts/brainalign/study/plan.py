@@ -11,6 +11,7 @@ from brainalign.study.experiment_keys import NarrativeExtraction, SentenceExtrac
 from brainalign.study.experiments import Experiment, Extraction
 from brainalign.study.feature_jobs import FeatureJobs, condition_wildcards
 from brainalign.study.file_patterns import files_in
+from brainalign.study.final_jobs import ScoredModel, final_jobs, reference_condition
 from brainalign.study.jobs import Job, JobFactory
 from brainalign.study.models import FeatureArray, TextModel
 from brainalign.study.sources import Source
@@ -209,15 +210,18 @@ class Plan:
                 parts = self.models.layer_parts(experiment, condition.model)
             design = self.models.design(experiment, condition, features, jobs.folds, wanted)
             check_limit("jobs", len(self.factory.jobs) + len(parts) * len(jobs.panels), section)
+            scored = ScoredModel(model := condition.model, features, [])
             for layer, layers in parts.items():
                 scoring = score_settings(experiment, condition, layers, seed)
-                yield from for_each_panel(
-                    "score", scoring, condition, layer, {"features": [design]}
-                )
+                inputs = {"features": [design]}
+                scored.scores += for_each_panel("score", scoring, condition, layer, inputs)
                 if experiment.geometry_metrics() and condition.model in experiment.geometry.models:
                     geometry = geometry_settings(experiment, condition, layers, seed)
                     inputs = {"features": [features]}
                     yield from for_each_panel("geometry", geometry, condition, layer, inputs)
+            yield from scored.scores
+            if condition == reference_condition(experiment, model, self.study.models[model]):
+                yield from final_jobs(self.factory, name, experiment, scored, seed)
         if experiment.baselines:
             scoring = score_settings(experiment, baselines := Condition(BASELINES), Layers(), seed)
             yield from for_each_panel("score", scoring, baselines, UNSPLIT, {"features": []})

@@ -46,7 +46,7 @@ def _joint(model: Scaled, panel: PanelBatch) -> list[list[TargetScores]]:
     """Each subject's r and R² of one cell together with the controls."""
     controls, best = panel.folds[0].control_bands(), [*map(BestFit.of_controls, panel.folds)]
     if band := without_copies(model, controls):
-        best = fit_bands([*controls, band], panel.folds, panel.width, best)
+        fit_bands([*controls, band], panel.folds, panel.width, best, adds_last=True)
     return [fit.scores(fold) for fit, fold in zip(best, panel.folds, strict=True)]
 
 

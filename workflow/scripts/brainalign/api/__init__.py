@@ -1,0 +1,1 @@
+"""What `brainalign.load` returns: tables, images, weights, predictions and plots."""
