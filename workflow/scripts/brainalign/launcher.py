@@ -36,6 +36,9 @@ def run(provenance: Provenance, script: str, options: Options) -> None:
     # Before any of the code is imported, so that no later edit can go unseen.
     code_states = {path: file_state(path) for path in SCRIPTS.glob("**/*.[pj][y2]")}
     main = runpy.run_path(str(SCRIPTS / script))["main"]
+    if not gc.isenabled():  # The libraries are in, and need never be searched for garbage.
+        gc.freeze()
+        gc.enable()
     parameters = inspect.signature(main).parameters
     arguments = {
         name: _argument(name, parameter.annotation, options)
@@ -144,7 +147,8 @@ def _prepare_process(script: str, log: str | None) -> None:
     # Snakemake limits OpenMP and the BLAS libraries to the job's threads, but not these two.
     threads = os.environ.get("OMP_NUM_THREADS", "1")
     os.environ.update(NUMBA_NUM_THREADS=threads, RAYON_NUM_THREADS=threads)
-    # With the usual thresholds, a fifth of the time to import torch goes into collecting garbage.
+    # Otherwise a third of the time to import torch goes into collecting garbage.
+    gc.disable()
     gc.set_threshold(20_000, 10, 100)
     os.environ["HF_HUB_DISABLE_PROGRESS_BARS"] = "1"
     if not script.startswith("download"):

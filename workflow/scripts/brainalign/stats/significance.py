@@ -3,7 +3,6 @@
 from collections import defaultdict
 
 import numpy as np
-from scipy.stats import wilcoxon
 
 from brainalign.results.tsv import TableRow
 from brainalign.stats.bootstrap import Estimate
@@ -28,6 +27,8 @@ def tested(estimate: Estimate, with_wilcoxon: bool = True) -> TableRow:
     row["subjects"] = len(estimate.by_subject)
     if not with_wilcoxon:
         return row
+    from scipy.stats import wilcoxon  # The figures and the report need not wait for this import.
+
     # SciPy's default, on ties, is a permutation test that takes a thousand times longer.
     method = "exact" if len(differences) <= 50 else "approx"
     return row | {
