@@ -48,6 +48,7 @@ SCENARIOS = {
     "white noise, sentences": Noise(memory=0, width=300),
     "passages": Noise(memory=0, passage=4, width=100),
     "passages, one feature": Noise(memory=0, passage=4, width=1),
+    "passages that drift": Noise(memory=0.9, passage=4, width=30),
     "a drifting list of sentences": Noise(),
     "white noise, one story": Noise((400,), memory=0),
     "one story": Noise((400,)),
@@ -104,7 +105,7 @@ def null_tests(noise: Noise, targets: int, seed: int) -> tuple[Array, Array]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=10)
+    parser.add_argument("--runs", type=int, default=5)
     parser.add_argument("--targets", type=int, default=10_000)
     parser.add_argument("--only", default="", help="run the scenarios whose name holds this text")
     options, missed = parser.parse_args(), 0

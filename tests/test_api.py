@@ -64,14 +64,16 @@ def test_new_sentences_go_through_the_model_to_the_responses_own_units(here, tin
     x, new = (extracted("model", Sentences(t))[0]["layer/0/2"][:, 0] for t in (SENTENCES, NEW))
     y = 500 + 20 * planted(np.random.default_rng(0), x / x.std(axis=0), "a", 3, 0.2)["a"]
     study = study_of(sentences(), {"a": y}, {"m": "model"}, **QUICK, alphas=[5], layers=[0, 2])
-    snakemake(study, "tables")
+    run(study, "score")
     study["experiments"]["e"]["keep"] = ["weights"]
-    assert {"fit_weights"} == set(scheduled(study)[0]) & {"fit_weights", "score", "test_targets"}
+    assert {"fit_weights"} == set(scheduled(study)[0]) & {"fit_weights", "score", "extract"}
     snakemake(study, "tables")
     wanted = scikit_learn(x, y, 5).predict(new)
     np.testing.assert_allclose(brainalign.load().predict(NEW, "e", "m", "a"), wanted, atol=0.02)
     command = [Path(sys.executable).with_name("brainalign"), "predict", "e", "m", "--subject", "a"]
     pd.DataFrame({"text": NEW}).to_csv(tmp_path / "new.csv", index=False)
+    from_file = brainalign.load().predict(str(tmp_path / "new.csv"), "e", "m", "a")
+    np.testing.assert_allclose(from_file, wanted, atol=0.02)
     command += ["-d", here, "--stimuli", "new.csv", "-o", "out.tsv"]
     subprocess.run(command, cwd=tmp_path, check=True)
     written = pd.read_csv(tmp_path / "out.tsv", sep="\t")
@@ -166,7 +168,8 @@ def test_plots_draw_the_tables_numbers_on_the_given_axes(cube):
     assert cube.plot.layers("e", region="region 1", ax=axes[0]) is axes[0]
     rows = cube.scores.query("model == 'm' and region == 'region 1'")
     np.testing.assert_allclose(axes[0].lines[0].get_ydata(), rows.groupby("layer")["value"].mean())
-    assert axes[0].get_title() == "e, m, region 1 (simulated responses)"
+    assert axes[0].get_title() == "e, region 1 (simulated responses)"
+    assert axes[0].lines[0].get_label() == "m"
     cube.plot.leaderboard("e", region="region 2", ax=axes[1])
     wanted = cube.region_leaderboard.query("model == 'm' and region == 'region 2'")["r"].item()
     assert axes[1].lines[0].get_xdata()[0] == wanted
@@ -183,6 +186,7 @@ def test_plots_draw_the_tables_numbers_on_the_given_axes(cube):
         (lambda s: s.predictions("e", "m", "a"), r"keep: \[predictions\]"),
         (lambda s: s.weights("e", "m", "z"), "no subject 'z'. Known: a, b, c"),
         (lambda s: s.weights("e", "baseline_confounds", "a"), "is a baseline"),
+        (lambda s: s.image("e", "m", q=5), "between 0 and 1"),
         (lambda s: s.image("x", "m"), "no experiment 'x'. Known: e"),
         (lambda s: s.image("e", "m", metric="z_score"), "no metric 'z_score'. Known: r, p, q"),
         (lambda s: s.image("e", "m", metric="r_gain", q=0.05), "no tested metric 'r_gain'"),

@@ -164,7 +164,8 @@ def test_the_controls_are_fitted_once_for_each_subject_whatever_is_added(here, t
     assert gains[2] == 0
     study["experiments"]["e"] |= {"layers": [1, 2, 3], "controls": controls[::-1]}
     jobs = scheduled(study)[0]
-    assert jobs["score"] == 2 and not jobs["fit_controls"] and not jobs["extract"]
+    # Only the listed layers were stored, so the model's own features are made anew.
+    assert (jobs["extract"], jobs["score"], jobs["fit_controls"]) == (1, 6, 0)
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,7 @@ from brainalign.layout import ROOT
 from brainalign.results import quality, score_rows, significant
 from brainalign.stats import ceiling_table as ceilings
 from brainalign.stats import claims, contrasts, leaderboard, regression
+from brainalign.study.revisions import with_revisions_expanded
 from brainalign.study.study import parse_study
 from brainalign.study.yaml_files import merged, read_yaml
 from support.studies import table
@@ -38,7 +39,10 @@ def test_every_study_shown_is_valid(here, text):
     whole = {"models", "experiments"} <= set(yaml.safe_load(text))
     shown = read_yaml("shown.yaml")
     study = parse_study(shown if whole else merged([read_yaml(ROOT / "config/config.yaml"), shown]))
-    assert all(set(entries) <= set(dict(getattr(study, key))) for key, entries in shown.items())
+    assert all(
+        set(entries) <= set(dict(getattr(study, key)))
+        for key, entries in with_revisions_expanded(shown).items()
+    )
 
 
 def choices(annotation):

@@ -87,7 +87,7 @@ def test_surface_data_come_back_as_surface_maps(study):
         atlas = gifti.GiftiDataArray((np.arange(8) > 5).astype(np.int32))
         gifti.GiftiImage(labeltable=labels, darrays=[atlas]).to_filename(f"{hemi}.label.gii")
     run(saved_as(study, "{hemi}.func.gii", atlas="{hemi}.label.gii", space="mni"), "draw_figures")
-    a, b = (brainalign.load(".").targets("e", "m", subject) for subject in "ab")
+    a, b = (brainalign.load(".").targets("e", "m", subject, layer=0) for subject in "ab")
     right = nibabel.load("results/maps/e/m/r.sub-a.hemi-R.func.gii")
     assert right.meta["AnatomicalStructurePrimary"] == "CortexRight"
     np.testing.assert_array_equal(right.agg_data(), [np.nan, np.nan, *a["r"][6:]])

@@ -140,11 +140,9 @@ def test_an_atlas_gives_regions_and_maps_return_in_the_same_space(listening):
         np.isfinite(image.get_fdata()), MASK
     )
     assert np.nanmean(image.get_fdata().ravel()[16:]) == pytest.approx(scores["back"], abs=1e-6)
-    # Its space is unknown, so nothing is averaged over people or drawn on a template.
-    assert (
-        not list(Path("results").glob("**/*.mean.nii.gz"))
-        and not Path("results/figures/e/brain.png").exists()
-    )
+    # Its space is unknown, so nothing is averaged over people, and the figure shows slices.
+    assert not list(Path("results").glob("**/*.mean.nii.gz"))
+    assert Path("results/figures/e/brain.png").exists()
 
 
 def test_bids_regresses_motion_out_and_allows_missed_runs(listening):

@@ -94,7 +94,7 @@ def test_iterated_components_are_the_exact_ones_where_those_stand_out(monkeypatc
 
 
 @pytest.mark.parametrize(
-    ("shuffled", "passages", "width"), [(False, True, 1), (False, False, 6), (True, True, 1000)]
+    ("shuffled", "passages", "width"), [(False, True, 6), (False, False, 6), (True, True, 1000)]
 )
 def test_the_autocorrelation_baseline_stays_narrow_for_many_sentences(shuffled, passages, width):
     rows = np.random.default_rng(0).permutation(8000) if shuffled else np.arange(8000)
@@ -102,8 +102,4 @@ def test_the_autocorrelation_baseline_stays_narrow_for_many_sentences(shuffled, 
         np.arange(8000) // 4 if passages else None, 8000, rows[1600:], rows[:1600]
     )
     assert 0.9 * width <= design.shape[1] <= width
-    assert (
-        design.any()
-        == (width > 1)
-        == (design[rows[:1600]].any(0) & design[rows[1600:]].any(0)).all()
-    )
+    assert (design[rows[:1600]].any(0) & design[rows[1600:]].any(0)).all()

@@ -105,12 +105,12 @@ def test_added_layers_are_extracted_and_stored_ones_are_reused(here, tiny):
         assert_same_scores(scores[str(wanted)], same)
 
 
-def test_experiments_share_the_extraction_with_the_most_layers(here, tiny):
+def test_experiments_and_controls_share_an_extraction_of_all_layers(here, tiny):
     study = reading({"m": tiny("gpt2")}, layers=[1], controls=[{"model": "m", "layer": 2}])
     study["experiments"]["e"]["metrics"] = ["r_gain"]
-    study["experiments"]["f"] = study["experiments"]["e"] | {"layers": [1, 2]}
+    study["experiments"]["f"] = study["experiments"]["e"] | {"layers": "all"}
     jobs = with_upstream(Plan(parse_study(study)).results())
-    assert [job.settings.layers for job in jobs if job.step == "extract"] == [[1, 2]]
+    assert [job.settings.layers for job in jobs if job.step == "extract"] == [None]
 
 
 @pytest.mark.parametrize("family", ["llama", "gpt_neox", "gemma3", "modernbert", "esm"])

@@ -157,7 +157,9 @@ def test_default_folds_do_not_leak_and_shuffled_ones_do(here, kind):
     study = study_of(dataset, {"a": noise}, {"m": features})
     run(study)
     found = means("layer == 0", ["model", "metric"])
-    assert found.abs().max() < 0.04 and not found["baseline_autocorrelation"].any()
+    assert found.abs().max() < 0.04
+    # Neighbouring passages are trained on, but no volume near a test block is.
+    assert found["baseline_autocorrelation"].any() == (kind == "sentences")
     study["experiments"]["e"]["fold_by"] = "shuffled"
     run(study)
     assert means("metric == 'r'")[["m", "baseline_autocorrelation"]].min() > 0.4

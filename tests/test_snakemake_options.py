@@ -170,7 +170,11 @@ def test_each_rule_declares_exactly_its_jobs_inputs_and_settings(here):
     )
     controlled = read_yaml(ROOT / "config/alice.yaml")
     controlled["models"]["frequency"] = {"frequency": "en"}
-    controlled["experiments"]["position"] |= {"controls": "frequency", "metrics": "r_gain"}
+    controlled["experiments"]["position"] |= {
+        "controls": "frequency",
+        "metrics": "r_gain",
+        "keep": "weights",
+    }
     plans.append(LocalRun(controlled))
     jobs = {job.step: job for plan in plans for job in plan.jobs}
     assert set(jobs) == set(OUTPUTS)

@@ -18,6 +18,7 @@ from brainalign.stats.false_discovery import q_values
 from support.images import save_gifti, save_image
 from support.studies import narrative, planted, run, sentences, study_of, table
 from target_calibration import SCENARIOS, null_tests
+from target_calibration import study_of as study_of_noise
 
 QUICK = {"target_tests": True, "baselines": False, "ceiling": "none", "metrics": ["r"], "split": []}
 
@@ -104,6 +105,21 @@ def test_the_maps_tables_and_claims_find_a_planted_region(here):
     drawn = {path.stem for path in Path("results/figures/e").glob("*.png")}
     assert {"brain", "surface", "best_layer"} <= drawn
     assert "2 of 3 regions" in Path("results/report.html").read_text()
+
+
+def test_a_group_with_few_passages_still_shows_a_strong_effect(here):
+    study, label = planted_cube(np.random.default_rng(0), strength=1.5)
+    sentences(size=20)
+    run(study, "compute_statistics")
+    found = brainalign.load().image("e", "m", q=0.05).get_fdata() > 0
+    assert found[label < 3].mean() > 0.9 > 0.01 > found[label == 3].mean()
+
+
+def test_the_baseline_shows_a_drift_across_passages(here):
+    study = study_of_noise(SCENARIOS["passages that drift"], 50, seed=0)
+    study["experiments"]["e"]["baselines"] = True
+    run(study, "compute_statistics")
+    assert table("leaderboard").set_index("model").loc["baseline_autocorrelation", "r_low"] > 0.1
 
 
 def test_p_reaches_one_in_a_million(here):

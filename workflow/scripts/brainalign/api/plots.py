@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import matplotlib
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
@@ -54,12 +56,11 @@ class Plots:
         if model is not None:
             check_known("model", model, shown["model"])
             shown = shown[shown["model"] == model]
-        elif shown["model"].nunique() > 1:
+        else:
             shown = shown.merge(pd.DataFrame(self._leaders(experiment))[["model", *CONDITION]])
-        names = [*shown["model"].unique()] * (shown["model"].nunique() == 1)
-        title = ", ".join([experiment, *names, *[region] * (region != ALL_TARGETS)])
+        title = ", ".join(filter(None, [experiment, model, region * (region != ALL_TARGETS)]))
         with self._drawing(ax, experiment, title) as axis:
-            draw_layers(axis, shown, self._style)
+            draw_layers(axis, shown, self._style, by_model=model is None)
             reference_lines([axis], table, METRICS[metric].chance)
             axis.set(xlabel="layer", ylabel=METRICS[metric].label)
             axis.legend(frameon=False)
@@ -117,7 +118,7 @@ class Plots:
         """
         if (found := self._study.brain_map(experiment, model, subject, metric, q)).space.surface:
             raise UserError("These responses lie on a surface. Use `plot.surface`.")
-        return self._map(draw_volume, experiment, found, metric, vmax, ax)
+        return self._map(draw_volume, experiment, found, metric, q, vmax, ax)
 
     def surface(
         self,
@@ -141,7 +142,7 @@ class Plots:
                 "Only MNI space and GIFTI files on fsaverage can be drawn on the cortex. `image` "
                 "gives the map for a viewer that has your own mesh."
             )
-        return self._map(draw_cortex, experiment, found, metric, vmax, ax)
+        return self._map(draw_cortex, experiment, found, metric, q, vmax, ax)
 
     def _map(
         self,
@@ -149,14 +150,18 @@ class Plots:
         experiment: str,
         found: BrainMap,
         metric: str,
+        q: float | None,
         vmax: float | None,
         ax: Axes | None,
     ) -> Axes:
+        label = (METRICS[metric].label if metric in METRICS else metric) + f", q < {q}" * bool(q)
+        if metric.rpartition("_")[2] in ("p", "q"):  # The smallest ones should stand out.
+            found = replace(found, values=-np.log10(found.values.clip(1e-300)))
+            label = f"−log₁₀ {metric}"
         scale = ColourScale.of([found])
         if vmax:
             scale.low, scale.high = -vmax * bool(scale.low), vmax
         with self._drawing(ax, experiment, map_title(found), (8, 2.4)) as axis:
-            label = METRICS[metric].label if metric in METRICS else metric
             scale.add_bar(axis.figure, label, ax=axis, shrink=0.8)
             draw(axis, found, scale)
         return axis

@@ -1,6 +1,7 @@
 """New stimuli, through the workflow's own readers, features and designs, to predicted responses."""
 
 import os
+import re
 from collections.abc import Sequence
 from contextlib import chdir
 from pathlib import Path
@@ -11,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from brainalign.arrays import Array
+from brainalign.data.recording_checks import check_covers_words
 from brainalign.data.stimuli import Narrative, Sentences, Stimuli, StimulusSource
 from brainalign.data.stimulus_checks import checked_stimuli
 from brainalign.detrending import detrend_and_scale
@@ -19,12 +21,13 @@ from brainalign.errors import UserError
 from brainalign.features.feature_file import ArrayName
 from brainalign.features.timeline import Timeline, Timing, delayed
 from brainalign.features.volume_series import ItemPlaces
-from brainalign.limits import check_limit
 from brainalign.results.weights import WeightFile, WeightInfo, Weights
 from brainalign.study.datasets import parse_dataset
 from brainalign.study.experiment_keys import NarrativeFolding
 from brainalign.study.file_digests import file_digest
 from brainalign.study.step_settings import ExtractSettings, LookUpSettings
+
+_TABLE = re.compile(r"\.(tsv|csv|txt|xlsx)(\.gz)?$", re.IGNORECASE)
 
 
 def new_stimuli(
@@ -35,7 +38,9 @@ def new_stimuli(
         with TemporaryDirectory() as folder:
             given.to_csv(path := Path(folder, "stimuli.tsv"), sep="\t", index=False)
             return new_stimuli(path, timing)
-    if isinstance(given, os.PathLike) or (timing and isinstance(given, str)):
+    if isinstance(given, os.PathLike) or (
+        isinstance(given, str) and (timing or _TABLE.search(given))
+    ):
         entry: dict[str, object] = (
             {"kind": "narrative", "tr": timing.tr} if timing else {"kind": "sentences"}
         )
@@ -68,7 +73,7 @@ def predicted(
     timeline = Timeline(stimuli.story_of_word, stimuli.onset, **vars(info.timing))
     count = end = int(timeline.word_volume[-1]) + max(info.timing.delays) + 1
     if volumes is not None:
-        check_limit("volumes in one run", volumes, "`volumes`")
+        check_covers_words((volumes, 0), stimuli.stories[0], stimuli.tr, "`volumes`")
         count, end = volumes, volumes - (0 if info.folding.trim == "auto" else info.folding.trim[1])
     scored = np.arange(first_scored_volumes(stimuli, info.folding)[0], end)
     if len(scored) < FEWEST_TEST_VOLUMES:
@@ -122,6 +127,4 @@ def _extract(stimuli: Stimuli, info: WeightInfo, file: h5py.File) -> None:
         only["passage_context"] = False
     changes = {"extraction": settings.extraction.model_copy(update=only), "layers": [info.layer]}
     folder, device = info.model_folder or settings.checkpoint.source, choose_device("auto")
-    extract(
-        folder, stimuli, settings.model_copy(update=changes), file, device, with_perplexity=False
-    )
+    extract(folder, stimuli, settings.model_copy(update=changes), file, device, is_study=False)

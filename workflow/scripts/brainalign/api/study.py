@@ -72,6 +72,8 @@ class Study(StudyResults):
     ) -> BrainMap:
         """Return the values and the space from which `image` and the brain plots are made."""
         self.leader(experiment, model)
+        if q is not None and not (isinstance(q, float) and 0 < q < 1):
+            raise UserError(f"`q` must be a number between 0 and 1, such as 0.05, but is {q!r}.")
         files = self.files(experiment)
         subjects = list(files.recordings) if subject is None else [subject]
         recordings = {name: self.recording(experiment, name) for name in subjects}
@@ -175,11 +177,12 @@ class Study(StudyResults):
     ) -> pd.DataFrame:
         """Predict the responses to new stimuli, as rows × targets. It needs `keep: [weights]`.
 
-        Give sentences as a list, and get their responses in your own units. Give a story as a
-        table with the columns `text` and `onset`, in seconds from the first volume, or as the
-        path of such a table, a TextGrid or Gentle's file. It gets a row for each of `volumes`, by
-        default up to the response to its last word. Those rows are z-scores, and the ones that the
-        experiment trims are NaN. The columns are the targets' columns in your own file, from 0.
+        Give sentences as a list or a table, and get their responses in your own units. Give a
+        story as a table with the columns `text` and `onset`, in seconds from the first volume, or
+        as the path of such a table, a TextGrid or Gentle's file. It gets a row for each of
+        `volumes`, by default up to the response to its last word. Those rows are z-scores, and
+        the ones that the experiment trims are NaN. The columns are the targets' columns in your
+        own file, from 0.
 
         >>> study.predict(["A new sentence."], "main", "gpt2", subject="01")
         """

@@ -89,13 +89,14 @@ class Evidence:
     folds: Array
     # sets of blocks × targets: how far each set's part of the score lies from its share of rows
     by_blocks: Array
+    null_kinds: int
 
     @classmethod
-    def of_no_fold(cls, targets: int) -> "Evidence":
+    def of_no_fold(cls, targets: int, null_kinds: int) -> "Evidence":
         """Return the sums to start from."""
         count = targets + NULL_TARGETS
         score, variance, folds = np.zeros((3, count))
-        return cls(score, variance, folds, np.zeros((BLOCK_SETS, count), np.float32))
+        return cls(score, variance, folds, np.zeros((BLOCK_SETS, count), np.float32), null_kinds)
 
     def add(self, fold: FoldEvidence, selected: Array) -> None:
         """Add a fold that scored the `selected` targets."""

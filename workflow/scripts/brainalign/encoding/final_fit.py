@@ -17,7 +17,7 @@ from brainalign.encoding.evidence import Evidence, FoldEvidence, recorded_rows, 
 from brainalign.encoding.fitting import BLOCK_VALUES, Fit, block_width
 from brainalign.encoding.gain_evidence import weigh_gains
 from brainalign.encoding.kept_predictions import KeptPredictions
-from brainalign.encoding.null_targets import WithNullTargets, null_responses
+from brainalign.encoding.null_targets import WithNullTargets, null_kinds, null_responses
 from brainalign.encoding.panels import Member, Panel, panels
 from brainalign.encoding.scaling import Scaler
 from brainalign.encoding.splits import Split, Splits
@@ -83,7 +83,9 @@ class FinalFit:
             cells = self.choices["r"].by_fold
             kept = KeptPredictions(group.create_group("predictions"), splits, cells, member.level)
         rng = np.random.default_rng(derive_seed(self.settings.seed, "null targets", name))
-        metrics = {metric: Evidence.of_no_fold(len(targets)) for metric in self.choices}
+        metrics = {
+            metric: Evidence.of_no_fold(len(targets), null_kinds(splits)) for metric in self.choices
+        }
         null = null_responses(member.subject.responses, splits, rng)
         return SubjectEvidence(name, targets, metrics, null, kept)
 

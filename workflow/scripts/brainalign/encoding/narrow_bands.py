@@ -58,7 +58,7 @@ class WithNarrowBands(Wide):
         self.parameters = self.parameters[:, self.pairs[:, 0]] + fitted.float()
 
     def _prepare_validation(self, narrow: Tensor, penalties: Tensor) -> None:
-        by_fold = [held.fit_residuals(self.spanned, narrow) for held in self.held_out]
+        by_fold = [residuals for _, residuals in self.residuals_by_fold(self.spanned, narrow)]
         # penalties × columns × rows: ZᵀA
         self.residuals = torch.cat(by_fold, dim=1).mT.contiguous()
         scatter = torch.stack([part.double() @ narrow.double() for part in self.residuals])
@@ -73,9 +73,10 @@ class WithNarrowBands(Wide):
         scores, totals = product(self.basis, y), product(self.residuals, y)
         sums = y.new_zeros((2, len(self.pairs), y.shape[1]), dtype=torch.float64)
         errors = sums[0].unflatten(0, (len(self.distinct), -1))
-        for held, (projections, changes) in zip(self.held_out, self.updates, strict=True):
+        by_fold = zip(self.residuals_by_fold(scores, y), self.updates, strict=True)
+        for (held, residuals), (projections, changes) in by_fold:
             observed = held.fold.weighted(0.5, y[held.fold.rows])
-            for index, rows in enumerate(held.fit_residuals(scores, y)):
+            for index, rows in enumerate(residuals):
                 missed = product(held.solvers[index], rows)
                 taken, wanted = product(projections[index], missed).tensor_split([count])
                 change = product(changes[index], totals[index] - taken)

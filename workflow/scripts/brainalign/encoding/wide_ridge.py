@@ -10,7 +10,7 @@ wide, and each bin takes its mean. One product per bin then gives A y at every p
 fit is exact.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import pairwise
 
@@ -25,7 +25,7 @@ from brainalign.encoding.ridge import (
 )
 from brainalign.encoding.scaling import Targets
 from brainalign.encoding.spectra import NULL, spectrum
-from brainalign.products import product
+from brainalign.products import product, times
 
 # As shares of the largest eigenvalue, the penalties that float32 can validate. Smaller ones count
 # as the smallest. Past the largest, predictions only shrink in proportion.
@@ -79,9 +79,14 @@ class HeldOutRows:
         solvers = fold.solve(blocks, fold.weighted(-0.5, fold.identity())).mT
         self.solvers = solvers.float().contiguous()
 
-    def fit_residuals(self, scores: Tensor, y: Tensor) -> Tensor:
-        """(A y)[B], as penalties × rows × targets. `scores` is Uᵀy, and `y` has all rows."""
-        fits = [product(u, scores[part]) for u, part in zip(self.vectors, self.bins, strict=True)]
+    def fit_residuals(
+        self, by_bin: list[Callable[[Tensor], Tensor]], scores: Tensor, y: Tensor
+    ) -> Tensor:
+        """(A y)[B], as penalties × rows × targets. `scores` is Uᵀy, and `y` has all rows.
+
+        Each of `by_bin` multiplies by one bin's scores.
+        """
+        fits = [multiply(vectors) for multiply, vectors in zip(by_bin, self.vectors, strict=True)]
         fits += [] if self.complete else [y[self.fold.rows]]
         mixed = product(self.by_bin, torch.stack(fits).flatten(1)).unflatten(1, fits[0].shape)
         return product(self.leading, scores[self.largest], mixed)
@@ -122,14 +127,18 @@ class Wide(WeightedRidge):
         """Return the values held for one target, and the solver's bytes, per cell."""
         return min(n, p) + (2 * _MOST_BINS + 2 * a) * n // k, float("inf")
 
+    def residuals_by_fold(self, scores: Tensor, y: Tensor) -> Iterator[tuple[HeldOutRows, Tensor]]:
+        """Yield each inner fold with its `fit_residuals`."""
+        by_bin = [times(scores[members], len(self.held_out)) for members in self.bins]
+        return ((held, held.fit_residuals(by_bin, scores, y)) for held in self.held_out)
+
     def validate(self, y: Tensor) -> tuple[Tensor, Tensor]:
         """Return Uᵀy, and the inner sums, 2 × 1 × a × v."""
         y = y.contiguous()
         scores = product(self.basis, y)
         sums = y.new_zeros((2, len(self.distinct), y.shape[1]), dtype=torch.float64)
-        for held in self.held_out:
+        for held, predictions in self.residuals_by_fold(scores, y):
             observed = held.fold.weighted(0.5, y[held.fold.rows])
-            predictions = held.fit_residuals(scores, y)
             for solver, rows in zip(held.solvers, predictions, strict=True):
                 torch.sub(observed, product(solver, rows), out=rows)
             sums[0] += torch.linalg.vecdot(predictions, predictions, dim=1)

@@ -14,10 +14,12 @@ _MOST_BUMPS = 600
 def blurred_identity(group: Array | None, count: int, train: Array, test: Array) -> Array:
     """OASM: each sentence's own indicator, blurred within its passage, or else along the list.
 
-    Only an indicator that reaches both `train` and `test` sentences can predict anything. Where
-    there is none, the design is empty. Of very many sentences, only some of those are taken.
+    Where whole passages are held out, only neighbours in the list can leak, so the blur runs along
+    the list there too. Only an indicator that reaches both `train` and `test` sentences can predict
+    anything. Where there is none, the design is empty. Of very many sentences, only some are taken.
     """
-    group = np.zeros(count, int) if group is None else group
+    if group is None or not np.isin(group[test], group[train]).any():
+        group = np.zeros(count, int)
     place = np.array(place_in_group(group))
     # On this line, passages lie out of each other's reach.
     line, reach = group * (count + _REACH + 1) + place, np.arange(-_REACH, _REACH + 1)

@@ -41,11 +41,14 @@ def extract(
     file: h5py.File,
     device: torch.device,
     batch_tokens: int | None = None,
-    with_perplexity: bool = True,
+    is_study: bool = True,
 ) -> FeatureInfo:
-    """Run the stimuli through the model in `folder`, and fill a file of features."""
+    """Run the stimuli through the model in `folder`, and fill a file of features.
+
+    New stimuli, which are not those of the study, get no perplexity and need hold no marks.
+    """
     extraction, rewritten = settings.extraction, apply_scenario(stimuli.text, settings.scenario)
-    if settings.scenario.changes_text and not rewritten.marks_hit:
+    if is_study and settings.scenario.changes_text and not rewritten.marks_hit:
         raise UserError(
             f"The scenario {settings.punctuation} hits no mark in the stimuli, so it would only "
             "repeat the original. Take it out of the experiment's `punctuation`."
@@ -73,9 +76,7 @@ def extract(
     if settings.scenario.changes_text:
         info.quality["marks hit"] = rewritten.marks_hit
     info.model.check_layers(layers := settings.layers or [*range(info.model.depth + 1)])
-    has_perplexity = (
-        with_perplexity and settings.measures_perplexity and model.causal and model.predictor
-    )
+    has_perplexity = is_study and settings.measures_perplexity and model.causal and model.predictor
     if device.type == "cpu" and extraction.precision == "float32":
         predicts = has_perplexity or settings.measure == "surprisal"
         speed_up(model.predictor if predicts else model.module)

@@ -77,6 +77,7 @@ def brain_figures(
         if not shown:
             shown, what = maps.get(metric, []), "at the layer chosen most often. Nothing is tested."
         what = f"The leading models' {label}, {what}"
+        label += f", q < {level:g}" * bool(maps.get(f"{metric}_significant"))
         if volumes := [one for one in shown if not one.space.surface]:
             yield f"brain{ending}", partial(brain_rows, volumes, label, draw_volume), what + _GLASS
         large = (one for one in shown if one.space.surface or len(one.values) >= _FEWEST_PROJECTED)

@@ -37,7 +37,7 @@ class ColourScale:
         reach = max(float(np.abs(np.nan_to_num(one.values)).max()) for one in maps) or 1.0
         if maps[0].name == "best_layer":
             return cls("viridis", 0, reach, 1)
-        if maps[0].name.endswith("_significant"):
+        if maps[0].name.rpartition("_")[2] in ("significant", "p", "q"):
             return cls("autumn", 0, reach)
         return cls("RdBu_r", -reach, reach)
 

@@ -46,11 +46,10 @@ def _on_context_axis(axis: Axes, table: pd.DataFrame) -> pd.DataFrame:
     return table.assign(context=table["context"].map(contexts.index))
 
 
-def draw_layers(axis: Axes, table: pd.DataFrame, style: Style) -> None:
-    """Draw scores by layer: a line for each model, or for each condition of a single model."""
-    several = table["model"].nunique() > 1
+def draw_layers(axis: Axes, table: pd.DataFrame, style: Style, by_model: bool = False) -> None:
+    """Draw scores by layer: a line for each condition of one model, or for each model."""
     for (model, *condition), rows in table.groupby(["model", *CONDITION]):
-        look = style.model(model) if several else style.condition(*condition)
+        look = style.model(model) if by_model else style.condition(*condition)
         _curve(axis, rows, "layer", band=True, **look)
     axis.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
 

@@ -71,7 +71,7 @@ def methods(results: ExperimentScores, folds: FoldSummary, statistics: Statistic
             "Single targets were tested one-sidedly at each fold's chosen layer. Each target's "
             "score over all folds was divided by its standard deviation over circular shifts or "
             "reorderings of passages, and compared with those of 1,000 null targets. These were "
-            "recorded responses whose passages or runs had been shifted and given random signs, "
+            "recorded responses whose passages or runs had been shifted against the stimuli, "
             "and they went through the same fit. Below p = .05 a normal tail was used. P-values "
             "were corrected over each subject's targets by the Benjamini-Hochberg method."
         )

@@ -109,7 +109,7 @@ class StudyResults:
         usual = (position or leader["position"], punctuation or leader["punctuation"], seed)
         is_tested = layer is None and context is None and usual == (*leader[_CONDITION], 0)
         context = context_number(leader["context"] if context is None else context)
-        cell = Cell(model, int(leader["layer"]) if layer is None else layer, 0, context)
+        cell = Cell(model, int(leader["layer"]) if layer is None else int(layer), 0, context)
         axes = {"subject": subject} | dict(zip([*_CONDITION, "seed"], usual, strict=True))
         files = self.files(experiment)
         check_known("subject", subject, files.recordings)

@@ -1,7 +1,7 @@
 """A test at each place of a space that subjects share."""
 
 import numpy as np
-from scipy.special import stdtr
+from scipy.special import ndtr, stdtr
 
 from brainalign.arrays import Array
 from brainalign.results.target_tests import TargetTests
@@ -34,4 +34,6 @@ class GroupTest:
         variance = np.maximum(np.square(self._by_blocks).sum(axis=0), self._subjects.clip(1))
         degrees = np.maximum(np.count_nonzero(self._by_blocks, axis=0) - 1, 1)
         p = stdtr(degrees, -self._z / np.sqrt(variance))
+        # Few blocks say little, but subjects can never agree more than perfectly.
+        p = np.minimum(p, ndtr(-self._z / self._subjects.clip(1)))
         return np.where(self._subjects >= _FEWEST_SUBJECTS, p, np.nan)

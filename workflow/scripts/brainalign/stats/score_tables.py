@@ -102,13 +102,17 @@ class _Gatherer:
             for file in files.results
             if not self._has(file)
         ]
+        # The tests and weights belong to layers that were chosen among all of a model's scores.
+        unfinished = {
+            f.wildcards["model"] for f in files.results if f.step == "score" and not self._has(f)
+        }
         score_files = [file for file in done if file.step in ("score", "fit_controls")]
         self.study.files[name] = ResultFiles(
             dataset.simulated,
             score_files,
             dataset.recordings,
             [f for f in done if f.step == "ceiling"],
-            [f for f in done if f.step in FINAL_STEPS],
+            [f for f in done if f.step in FINAL_STEPS and f.wildcards["model"] not in unfinished],
         )
         rows = significant.significant_rows(name, self.study.files[name], self.settings.level)
         self.significant += (counts := sorted(rows, key=lambda row: (row["model"], row["subject"])))

@@ -82,9 +82,11 @@ class Terms:
     def _in_its_region(self, selection: Selection) -> Array:
         """seeds × subjects × blocks. Its layers are chosen on all targets, whatever the region."""
         regions, name = self.results.regions, selection.region
+        if name == ALL_TARGETS:
+            return self(selection).values[:, 0]
         if name not in regions:
             raise NotTestableError(f"there is no region '{name}'. {suggestion(name, regions)}")
-        return self(selection).values[:, max(regions.index(name) - 1, 0)]
+        return self(selection).values[:, regions.index(name) - 1]
 
     def _blocks(self, selection: Selection) -> Array:
         """cells × regions × subjects × blocks."""

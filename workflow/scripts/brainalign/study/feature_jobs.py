@@ -87,26 +87,23 @@ class FeatureJobs:
 
         if layers is None:
             return extracting(None)
-        # Stored features that have these layers will do, and so will those of another experiment.
-        wider = [*map(extracting, self._wider_layers(dataset, extraction, condition, layers))]
-        candidates = [extracting(layers), *wider, extracting(None)]
-        return next((job for job in candidates if job.is_done), (wider or candidates)[0])
+        # The features of all layers will do, if they are stored or another experiment needs them.
+        own, whole = extracting(layers), extracting(None)
+        is_shared = whole.is_done or self._all_layers_wanted(dataset, extraction, condition)
+        return whole if is_shared and not own.is_done else own
 
-    def _wider_layers(
-        self, dataset: str, extraction: Extraction, condition: Condition, layers: list[int]
-    ) -> list[list[int] | None]:
-        """The layers of the experiments that extract these ones too, the most first."""
-        found = [
-            other.listed_layers
-            for other in self.study.experiments.values()
-            if (other.dataset, vars(other.extraction)) == (dataset, vars(extraction))
+    def _all_layers_wanted(
+        self, dataset: str, extraction: Extraction, condition: Condition
+    ) -> bool:
+        return any(
+            (other.dataset, vars(other.extraction), other.layers)
+            == (dataset, vars(extraction), "all")
             and condition.model in other.models
             and condition.position in other.position
             and condition.punctuation in other.punctuation
             and condition.seed < other.seeds
-            and set(layers) <= set(other.listed_layers or layers)
-        ]
-        return sorted(found, key=lambda own: (own is not None, -len(own or []), own or []))
+            for other in self.study.experiments.values()
+        )
 
     def _download(self, name: str, model: TextModel) -> Job:
         settings = ModelDownloadSettings(
