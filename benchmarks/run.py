@@ -34,7 +34,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
-    parser.add_argument("--only", default="", help="run the rows whose name holds this text")
+    parser.add_argument(
+        "--only", nargs="+", default=[""], help="run the rows whose names hold these texts"
+    )
     parser.add_argument(
         "--decoder", default="distilbert/distilgpt2", help="hub id, or a folder's full path"
     )
@@ -74,7 +76,7 @@ def main() -> None:
         cases += scoring.cases(options.device)
         cases += features.cases(options.device, options.decoder, options.encoder)
         cases.append(long_text.case(options.device, options.decoder, Path(folder)))
-        for case in (case for case in cases if options.only in case.name):
+        for case in (case for case in cases if any(text in case.name for text in options.only)):
             row, agrees = compare(case, rate)
             print(row, flush=True)
             agreed &= agrees

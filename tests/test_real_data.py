@@ -217,7 +217,7 @@ def test_the_moth_responses_are_significant_only_with_their_own_stories(here, re
             np.save(f"{subject}-{own_story}.npy", rows[: len(own)])
         run(study, "compute_statistics")
         found.append(pd.concat([brainalign.load().targets("e", "m", s) for s in subjects]))
-    assert (found[0]["q"] < 0.05).sum() > 50 and (found[1]["q"] < 0.05).sum() <= 2
+    assert (found[0]["q"] < 0.05).sum() > 30 and (found[1]["q"] < 0.05).sum() <= 2
     assert 0.02 < np.mean(found[1]["p"] < 0.05) < 0.08
 
 

@@ -50,6 +50,11 @@ def test_noise_is_rarely_significant(name):
     assert fewest <= np.mean(p < 0.05) <= 0.08 and (q < 0.05).sum() <= 1
 
 
+def test_a_gain_over_controls_that_miss_by_chance_is_rarely_significant():
+    p, q = null_tests(SCENARIOS["five stories, controls"], 6000, seed=0)
+    assert np.mean(p < 0.001) < 0.002 and (q >= 0.05).all()
+
+
 def planted_cube(rng, subjects="abc", strength=0.6, **options):
     """In a cube of 512 voxels, one corner follows layer 1 and another the deeper layer 2."""
     layers, label = rng.standard_normal((3, 120, 4)), np.full((8, 8, 8), 3)

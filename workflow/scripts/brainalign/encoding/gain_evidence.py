@@ -45,8 +45,8 @@ class _Gain(LeastError):
 
     def take(self, predicted: Predicted, better: Tensor) -> None:
         recorded, controls = recorded_rows(predicted), self.controls.like(predicted)
-        # Chance moves only what the controls do not predict.
-        noise = recorded - controls * torch.linalg.vecdot(controls, recorded, dim=0)
+        # Chance moves only what the controls do not predict. A negative r of theirs is chance too.
+        noise = recorded - controls * torch.linalg.vecdot(controls, recorded, dim=0).clamp_min(0)
         change = unit_columns(predicted.values[0]) - controls
         self.evidence.put(predicted.columns, change, recorded, noise, better)
 

@@ -102,7 +102,7 @@ def draw_volume(axis: Axes, found: BrainMap, scale: ColourScale) -> None:
             if image is None:
                 _draw_points(axis, found, scale)
             else:
-                plotting.plot_stat_map(_filled(image), **_slices(found), **options, **place)
+                plotting.plot_img(**_slices(found), **place).add_overlay(_filled(image), **options)
         elif image is not None and len(values) >= _FEWEST_VOXELS:
             place |= {"plot_abs": False, "resampling_interpolation": "nearest"}
             plotting.plot_glass_brain(
@@ -126,8 +126,8 @@ def _slices(found: BrainMap) -> dict[str, Any]:
     shares = (np.arange(_MOST_SLICES) + 0.5) / _MOST_SLICES
     cuts = np.unique(np.quantile(points[:, direction], shares, method="nearest").round(3))
     mask = found.space.images(np.arange(len(points)), np.ones(len(points)))["nii.gz"]
-    look = {"black_bg": False, "dim": 3, "resampling_interpolation": "nearest"}
-    return {"bg_img": _filled(mask), "display_mode": "xyz"[direction], "cut_coords": cuts} | look
+    look = {"cmap": "Greys", "vmin": 0, "vmax": 4, "colorbar": False, "black_bg": False}
+    return {"img": _filled(mask), "display_mode": "xyz"[direction], "cut_coords": cuts} | look
 
 
 def _draw_points(axis: Axes, found: BrainMap, scale: ColourScale) -> None:

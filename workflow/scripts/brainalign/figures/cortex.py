@@ -77,5 +77,10 @@ def draw_cortex(axis: Axes, found: BrainMap, scale: ColourScale) -> None:
         for faces in own.collections:
             faces.set_rasterized(True)
         axis.text(
-            (place + 0.5) / len(views), 0, f"{side} {view}", ha="center", transform=axis.transAxes
+            (place + 0.5) / len(views),
+            0,
+            f"{side} {view}",
+            ha="center",
+            size="small",
+            transform=axis.transAxes,
         )
