@@ -19,8 +19,6 @@ LIMITS = {
     "rows for CKA": 10_000,
     "rows for Gromov-Wasserstein": 2_000,
 }
-# With more regions than this, each gets its scores but no intervals or tests.
-MOST_TESTED_REGIONS = 500
 
 
 def check_limit(what: str, found: float, where: str) -> None:

@@ -1,7 +1,8 @@
 """One model fitted at the layer that each fold chose, for the tests of single targets."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import h5py
@@ -98,18 +99,18 @@ class FinalFit:
         for metric, choices in self.choices.items():
             cell = choices.by_fold[split.fold]
             design = layer_design(self.features, cell.layer, cell.context, panel.splits)
-            rows = design.load(split.fold, slice(1))
+            load = partial(design.load, split.fold, slice(1))
             found = [FoldEvidence(fold, panel.splits.passage) for fold in folds]
             if metric == "r":
-                _weigh_predictions(rows, folds, found, [s.predictions for s in subjects], width)
+                _weigh_predictions(load, folds, found, [s.predictions for s in subjects], width)
             else:
-                weigh_gains(scaler.design(rows[0]), folds, found, width, self.scratch)
+                weigh_gains(scaler.design(load()[0]), folds, found, width, self.scratch)
             for subject, fold, evidence in zip(subjects, folds, found, strict=True):
                 subject.metrics[metric].add(evidence, fold.selected)
 
 
 def _weigh_predictions(
-    design: Array,
+    load_design: Callable[[], Array],
     folds: list[SubjectFold],
     evidence: list[FoldEvidence],
     kept: list[KeptPredictions | None],
@@ -117,8 +118,9 @@ def _weigh_predictions(
 ) -> None:
     """The test rows are centred. One further row predicts their mean, for the kept predictions."""
     scaler, penalty = folds[0].scaler, folds[0].protocol.penalty
-    offset = scaler.test_offset(design)
+    offset = scaler.test_offset(design := load_design())
     train, test = scaler.design(design)
+    del design  # The solver's set-up is the job's peak of memory.
     ridge = penalty.solve(train, torch.cat([test, offset], dim=1), scaler.inner)
     del train, test
     for fold, found, predictions in zip(folds, evidence, kept, strict=True):

@@ -54,9 +54,9 @@ class WithNullTargets(TargetChunks):
 
     def __init__(self, recorded: TargetChunks, null: Array) -> None:
         super().__init__(recorded.scaler, recorded.responses, recorded.block)
-        columns = slice(self.count, self.count + NULL_TARGETS)
-        self._null = Chunk(columns, self.scaler.targets(null), self.block)
+        self._null = null
 
     def __iter__(self) -> Iterator[Chunk]:
         yield from self.recorded()
-        yield self._null
+        columns = slice(self.count, self.count + NULL_TARGETS)
+        yield Chunk(columns, self.scaler.targets(self._null), self.block)

@@ -8,7 +8,7 @@ from brainalign.data.columns import Columns
 from brainalign.encoding.draws import Draws
 from brainalign.encoding.fitting import Penalty
 from brainalign.encoding.splits import Split
-from brainalign.limits import MOST_TESTED_REGIONS
+from brainalign.results.scores import MOST_TESTED_REGIONS
 
 
 @dataclass

@@ -13,6 +13,8 @@ from brainalign.store import Output, Quality
 from brainalign.study.experiment_keys import Unit
 from brainalign.study.step_settings import Condition
 
+# With more regions than this, each gets its scores but no intervals or tests.
+MOST_TESTED_REGIONS = 500
 _LARGE = ("map", "model_rdms", "brain_rdm")
 
 

@@ -14,7 +14,6 @@ from brainalign.data.stimuli import load_stimuli
 from brainalign.encoding.folds import load_folds
 from brainalign.features.feature_file import UNKNOWN_SHARE, FeatureInfo, ModelInfo
 from brainalign.layout import slug
-from brainalign.limits import MOST_TESTED_REGIONS
 from brainalign.results import quality, significant
 from brainalign.results.experiment import ExperimentScores, FoldSummary
 from brainalign.results.gathered import StudyInfo
@@ -22,7 +21,7 @@ from brainalign.results.model_table import model_table
 from brainalign.results.quality import PENALTY_EDGES, Measured, QualityTable
 from brainalign.results.result_files import ResultFiles
 from brainalign.results.score_rows import HEAD_COLUMNS, SCORE_COLUMNS, score_lines
-from brainalign.results.scores import ScoreFile, SubjectScores
+from brainalign.results.scores import MOST_TESTED_REGIONS, ScoreFile, SubjectScores
 from brainalign.results.stacking import ScoreStack
 from brainalign.results.tsv import TableRow, table_file, write_table
 from brainalign.stats import ceiling_table
