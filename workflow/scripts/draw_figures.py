@@ -10,7 +10,7 @@ import pandas as pd
 from brainalign.figures.brain_figures import brain_figures, write_maps
 from brainalign.figures.catalogue import figures_of
 from brainalign.figures.figure_files import FigureFile
-from brainalign.figures.style import HOUSE_STYLE, Style, save
+from brainalign.figures.style import HOUSE_STYLE, Drawing, Style, save
 from brainalign.layout import slug
 from brainalign.processes import side_by_side
 from brainalign.results.gathered import load_gathered
@@ -37,8 +37,11 @@ def main(
         for results in (results for results in experiments if results.cell_rows):
             folder, leaders = slug(results.name), tables[results.name].leaderboard
             shown = write_maps(results, study.files[results.name], leaders, level, maps / folder)
-            ready = figures_of(results, leaders, style, bootstrap)
-            for name, figure, caption in (*ready, *brain_figures(shown, level)):
+            every: list[tuple[str, Drawing, str]] = [
+                *figures_of(results, leaders, style, bootstrap)
+            ]
+            every += brain_figures(shown, level)
+            for name, figure, caption in every:
                 savers.append(partial(save, figure, figures / folder / name, results))
                 drawn.append(
                     FigureFile(results.name, f"{root}/figures/{folder}/{name}.png", caption)

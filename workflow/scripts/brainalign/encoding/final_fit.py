@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import h5py
@@ -40,7 +40,8 @@ class SubjectEvidence:
     # Indices into the recording.
     targets: Array
     metrics: dict[str, Evidence]
-    null: Array
+    # Made when they are first needed, which is after the solver's set-up has passed its peak.
+    null: Callable[[], Array]
     predictions: KeptPredictions | None
 
 
@@ -87,7 +88,7 @@ class FinalFit:
         metrics = {
             metric: Evidence.of_no_fold(len(targets), null_kinds(splits)) for metric in self.choices
         }
-        null = null_responses(member.subject.responses, splits, rng)
+        null = cache(partial(null_responses, member.subject.responses, splits, rng))
         return SubjectEvidence(name, targets, metrics, null, kept)
 
     def _add_fold(self, panel: Panel, split: Split, subjects: list[SubjectEvidence]) -> None:

@@ -4,7 +4,7 @@ They go through the very fit that the recorded targets do, with its folds and it
 penalties. Their scores thus show what chance gives when folds train on each other's test rows.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -52,11 +52,11 @@ def _shifted(values: Array, shifts: Array) -> Array:
 class WithNullTargets(TargetChunks):
     """Yields the null targets after the recorded ones. They have no say in a shared penalty."""
 
-    def __init__(self, recorded: TargetChunks, null: Array) -> None:
+    def __init__(self, recorded: TargetChunks, null: Callable[[], Array]) -> None:
         super().__init__(recorded.scaler, recorded.responses, recorded.block)
         self._null = null
 
     def __iter__(self) -> Iterator[Chunk]:
         yield from self.recorded()
         columns = slice(self.count, self.count + NULL_TARGETS)
-        yield Chunk(columns, self.scaler.targets(self._null), self.block)
+        yield Chunk(columns, self.scaler.targets(self._null()), self.block)

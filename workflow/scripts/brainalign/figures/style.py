@@ -54,6 +54,8 @@ _BASELINES = {
 }
 # Keyword arguments for matplotlib's lines.
 LineStyle = dict[str, Any]
+# A figure, or what draws one.
+Drawing = Figure | Callable[[], Figure]
 
 
 def condition_name(position: str, punctuation: str) -> str:
@@ -154,7 +156,7 @@ def legend(figure: Figure) -> None:
     figure.set_figheight(figure.get_figheight() + 0.18 * (math.ceil(len(entries) / columns) - 1))
 
 
-def save(drawn: Figure | Callable[[], Figure], stem: Path, results: ExperimentScores) -> None:
+def save(drawn: Drawing, stem: Path, results: ExperimentScores) -> None:
     """Draw the figure unless that is done, give it its title, and save it as PNG and PDF."""
     figure, simulated = drawn if isinstance(drawn, Figure) else drawn(), results.simulated
     figure.suptitle(results.name + " (simulated responses)" * simulated, fontweight="bold")

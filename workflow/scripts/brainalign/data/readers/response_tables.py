@@ -119,7 +119,7 @@ def _check_no_totals(values: Array, path: str) -> None:
     for row, others in [(rows[0], rows[1:]), *((rows[-end], rows[:-end]) for end in range(1, 5))]:
         total, spread = values[others].sum(axis=0), values[others].std(axis=0)
         # The fewer columns vary, the closer a match must be to be no accident.
-        tolerance = spread * min(1e-4 ** (1 / max(np.count_nonzero(spread), 1)), 0.05)
+        tolerance = spread * min(1e-4 ** (1 / (int(np.count_nonzero(spread)) or 1)), 0.05)
         for name, summary in (("sums", total), ("means", total / len(others))):
             off = np.abs(values[row] - summary)
             if (
