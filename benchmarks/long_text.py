@@ -34,7 +34,9 @@ def ours(source: str, count: int, device: str, folder: Path) -> Callable[[], Arr
     import torch
 
     from brainalign.features.extraction import extract
+    from brainalign.features.kernels import limit_kernel_caches
 
+    limit_kernel_caches()
     texts, model = stories()[:count], model_folder(source)
     stimuli = Narrative([Story(str(n), w, [0.0] * len(w)) for n, w in enumerate(texts)], tr=2)
     reading = NarrativeExtraction(context=[CONTEXT], stride=STRIDE)

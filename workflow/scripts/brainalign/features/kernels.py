@@ -1,5 +1,6 @@
 """The same float32 arithmetic through faster CPU kernels."""
 
+import os
 from functools import partial
 from typing import Any
 
@@ -11,6 +12,15 @@ from brainalign.products import AVAILABLE, linear, packed
 
 # Packing keeps a second copy of the weights, which only a small model can afford.
 _MOST_PACKED = 400_000_000
+# oneDNN keeps kernels for every length of batch that it meets, which would fill 500 MB over a long
+# text. It reads these limits when it is first used.
+_KERNEL_CACHES = {"LRU_CACHE_CAPACITY": "32", "ONEDNN_PRIMITIVE_CACHE_CAPACITY": "32"}
+
+
+def limit_kernel_caches() -> None:
+    """Keep memory from growing with the text. Call it before any model runs."""
+    for name, capacity in _KERNEL_CACHES.items():
+        os.environ.setdefault(name, capacity)
 
 
 def speed_up(module: Any) -> None:

@@ -20,7 +20,7 @@ from brainalign.study.experiment_keys import (
     TargetChoice,
 )
 from brainalign.study.experiments import Experiment, Extraction, Folding, Splitting
-from brainalign.study.metrics import METRICS, TESTED_BY_TARGET, scorer_module
+from brainalign.study.metrics import METRICS, scorer_module
 from brainalign.study.models import (
     Checkpoint,
     FeatureRate,
@@ -310,38 +310,6 @@ def control_settings(experiment: Experiment) -> ControlSettings | None:
         ridge=experiment.part(RidgeOptions),
         targets=experiment.part(TargetChoice),
         confounding=experiment.part(Confounding),
-    )
-
-
-def target_test_settings(experiment: Experiment, model: str, seed: int) -> TargetTestSettings:
-    """Collect what the tests of one model's targets depend on."""
-    metrics = [name for name in experiment.fitted_metrics() if name in TESTED_BY_TARGET]
-    return TargetTestSettings(
-        model=model,
-        controls=experiment.controls if any(METRICS[name].joint for name in metrics) else [],
-        metrics=metrics,
-        ridge=experiment.part(RidgeOptions),
-        targets=experiment.part(TargetChoice),
-        confounding=experiment.part(Confounding),
-        keep_predictions="predictions" in experiment.keep,
-        seed=seed,
-    )
-
-
-def weight_settings(
-    experiment: Experiment, model: str, source: StepSettings, seed: int
-) -> WeightSettings:
-    """Collect what one model's weights depend on. `source` is the settings of its features."""
-    components = getattr(experiment, "components", "none")
-    return WeightSettings(
-        model=model,
-        source=source if isinstance(source, ExtractSettings | LookUpSettings) else None,
-        components=components if isinstance(components, int) else None,
-        folding=experiment.folding,
-        splitting=experiment.splitting,
-        ridge=experiment.part(RidgeOptions),
-        targets=experiment.part(TargetChoice),
-        seed=seed,
     )
 
 
