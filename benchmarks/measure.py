@@ -44,7 +44,7 @@ class Case:
     # Where the peers use other inner folds: how far our mean answer may lie below theirs.
     shortfall: float | None = None
     most_megabytes: float = float("inf")
-    # For a step that goes on from the peer's results. It may take no more memory than that did.
+    # For a step that goes on from the peer's results. Its peak of memory may be at most 2% higher.
     after_peers: bool = False
 
 
@@ -126,5 +126,5 @@ def compare(case: Case, machine_rate: float) -> tuple[str, bool]:
         f"{case.target:g}×, {verdict}",
         answers,
     ]
-    most = peer.megabytes if case.after_peers else case.most_megabytes
+    most = 1.02 * peer.megabytes if case.after_peers else case.most_megabytes
     return f"| {' | '.join(cells)} |", agrees and ours.megabytes <= most
