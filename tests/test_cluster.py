@@ -89,10 +89,10 @@ def test_slurm(local_table):
         (re.match("(rule_)?(.*?)(_wildcards.*)?$", comment)[2], partition, "gpu" in given)
         for comment, partition, given in jobs
     ]
-    on_gpu = [step for step in steps if step[0] in ("extract", "score")]
-    assert len(on_gpu) == 4 and {step[1:] for step in on_gpu} == {("gpu", True)}
+    on_gpu = [step for step in steps if step[0] in ("extract", "score", "test_targets")]
+    assert len(on_gpu) == 5 and {step[1:] for step in on_gpu} == {("gpu", True)}
     assert {step[1:] for step in steps if step not in on_gpu} == {("main", False)}
-    assert len(steps) == 9  # The three subjects are imported in one job.
+    assert len(steps) == 10  # The three subjects are imported in one job.
 
 
 def test_conda(local_table):
